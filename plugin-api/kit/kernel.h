@@ -1,0 +1,88 @@
+/* Kernel source for the steps of a program, in any C-like GPU language.
+ *
+ * Symbolic sizes are kernel arguments, so one kernel serves every shape. No text from a model ever
+ * reaches the source, and steps that do the same work on different buffers get the same source. */
+#ifndef SHUNT_KIT_KERNEL_H
+#define SHUNT_KIT_KERNEL_H
+
+#include "program.h"
+
+/* The name of every kernel's entry point. */
+#define KIT_ENTRY "shunt_kernel"
+
+/* A language and the device that it runs on. */
+struct kit_dialect {
+    const char *prelude; /* defines the macros that generated code and the templates use */
+    int64_t max_group_size;
+    int64_t max_shared_bytes;
+    int64_t subgroup_size; /* lanes that can exchange values; 1 where they cannot */
+    int64_t compute_units;
+};
+
+struct kit_argument {
+    size_t buffer;
+    bool written;
+};
+
+/* The arguments are the buffers, then the sizes as 32-bit integers. Buffers must be aligned to 16
+ * bytes. */
+struct kit_kernel {
+    char *source;
+    size_t argument_count;
+    struct kit_argument *arguments;
+    size_t size_count;
+    shunt_dim *sizes;
+    shunt_dim groups; /* workgroups, along one axis; the kernel is skipped when there are none */
+    int64_t group_size;
+};
+
+/* Writes the kit's own kernel for a step of any kind, and uploads the constants that it reads. */
+shunt_status kit_kernel_generate(struct kit_program *program, const struct kit_step *step,
+                                 const struct kit_dialect *dialect, struct kit_kernel *kernel);
+void kit_kernel_clear(struct kit_kernel *kernel);
+
+/* Evaluates the kernel's sizes and group count. Fails if an index would not fit in 32 bits. */
+shunt_status kit_kernel_bind(const struct kit_program *program, const struct kit_kernel *kernel,
+                             const shunt_shape *shape, int32_t *sizes, int64_t *groups);
+
+/* Builds a kernel round a template. A failure sticks, and kit_writer_finish reports it; every
+ * function accepts the NULL that kit_writer_create returns when memory runs out.
+ *
+ * The source is the prelude, then KIT_PARAMETERS (the declarations of all arguments) and
+ * KIT_ARGUMENTS (their names), then all that was written, in order. Macros that stand for buffers
+ * and sizes work inside any function that takes KIT_PARAMETERS. */
+struct kit_writer;
+
+struct kit_writer *kit_writer_create(struct kit_program *program,
+                                     const struct kit_dialect *dialect);
+
+void kit_write(struct kit_writer *writer, const char *format, ...) SHUNT_PRINTF(2, 3);
+
+/* Defines NAME as an integer literal, or as a size argument when the dim is symbolic. */
+void kit_define(struct kit_writer *writer, const char *name, shunt_dim value);
+void kit_define_real(struct kit_writer *writer, const char *name, double value);
+
+/* Defines NAME as the buffer's argument, a pointer to its storage type, and uploads a constant. */
+void kit_define_buffer(struct kit_writer *writer, const char *name, size_t buffer, bool written);
+
+/* Likewise, with NAME_OFFSET, and NAME_DIM0, NAME_STRIDE0 and so on for each axis. */
+void kit_define_view(struct kit_writer *writer, const char *name, const struct kit_view *view,
+                     bool written);
+
+/* Defines BATCHES, ROWS, COLUMNS and EPILOGUE_WIDTH, and the chain as two functions, so that a
+ * template can issue its loads early:
+ *
+ *     epilogue_inputs epilogue_load(KIT_PARAMETERS, int batch, int row, int column);
+ *     void epilogue_store(KIT_PARAMETERS, int batch, int row, int column, epilogue_inputs inputs,
+ *                         const RESULT_TYPE result[EPILOGUE_WIDTH]);
+ *
+ * Each handles `width` columns (1, 2, 4 or 8) from `column`, a multiple of `width` below COLUMNS,
+ * and leaves out those past the end. Accesses are as wide as the views allow. RESULT_TYPE is float
+ * for f16, bf16 and f32. */
+void kit_write_epilogue(struct kit_writer *writer, const struct kit_chain *chain, int width);
+
+/* Frees the writer. */
+shunt_status kit_writer_finish(struct kit_writer *writer, shunt_dim groups, int64_t group_size,
+                               struct kit_kernel *kernel);
+
+#endif

@@ -1,0 +1,221 @@
+/* A segment as a short list of fused steps over strided buffers.
+ *
+ * Lowering picks a layout for every tensor, turns views into strides, and fuses elementwise work
+ * into its neighbours. A backend then needs one kernel per kind of step. The kit is a static
+ * library and is outside shunt's compatibility promise.
+ *
+ * Sizes, strides and offsets count elements, and may be symbolic. */
+#ifndef SHUNT_KIT_PROGRAM_H
+#define SHUNT_KIT_PROGRAM_H
+
+#include <shunt/plugin.h>
+
+/* The host's table. The plugin's entry point sets it before any other use of the kit. */
+extern const shunt_host *kit_host;
+
+#define KIT_NO_BUFFER SIZE_MAX
+
+enum kit_storage {
+    KIT_INPUT,    /* the segment's input number `port` */
+    KIT_OUTPUT,   /* its output number `port` */
+    KIT_CONSTANT, /* read through kit_constant_read, or on the device after kit_upload */
+    KIT_SCRATCH,  /* starts at a multiple of SHUNT_ALIGNMENT bytes */
+};
+
+struct kit_buffer {
+    enum kit_storage storage;
+    size_t port;
+    shunt_dtype dtype;
+    shunt_dim elements;
+};
+
+/* The element at coordinates c is buffer[offset + sum of c[i] * strides[i]]. */
+struct kit_view {
+    size_t buffer;
+    shunt_dtype dtype;
+    shunt_dim offset;
+    size_t rank;
+    const shunt_dim *dims;
+    const shunt_dim *strides;
+};
+
+enum kit_term_kind {
+    KIT_RESULT,  /* what the matmul, conv or pool has computed at this point */
+    KIT_LOAD,    /* `view` at this point */
+    KIT_GATHER,  /* likewise, moved by `stride` times arguments[0] (wrapped if negative, then
+                    clamped below `extent`) */
+    KIT_INDEX,   /* the position that `view`, which has no buffer, gives for this point */
+    KIT_LITERAL, /* `real` for a float dtype, else `integer` */
+    KIT_APPLY,   /* an elementwise `op` on earlier terms */
+    KIT_REDUCE,  /* `combine` of arguments[0] over the columns of this row */
+};
+
+/* Terms of f16 and bf16 are computed in f32. Only a store, or a cast to that dtype, rounds. */
+struct kit_term {
+    enum kit_term_kind kind;
+    shunt_dtype dtype;
+    shunt_op op;    /* an elementwise primitive, cast, bitcast, relu, sigmoid or gelu */
+    bool tanh_form; /* of gelu */
+    shunt_combine combine;
+    size_t argument_count;
+    size_t arguments[3];
+    struct kit_view view;
+    shunt_dim extent;
+    shunt_dim stride;
+    double real;
+    int64_t integer;
+};
+
+struct kit_store {
+    size_t term; /* has the view's dtype */
+    struct kit_view view;
+    bool per_row; /* in a KIT_ROWS step: one element per row, with column strides of 0 */
+};
+
+/* A scalar program that runs at every point of a space. The axes form three groups, in this order,
+ * and each group is one flat row-major index to a kernel. A group with no axes has length 1.
+ * Every view in the chain has the chain's rank and dims, and neighbouring axes of a group are
+ * merged wherever all views allow it. No buffer is both loaded and stored. */
+struct kit_chain {
+    size_t batch_rank;
+    size_t row_rank;
+    size_t column_rank;
+    const shunt_dim *dims;
+    shunt_dim batches; /* the groups' lengths */
+    shunt_dim rows;
+    shunt_dim columns;
+    size_t term_count;
+    const struct kit_term *terms;
+    size_t store_count;
+    const struct kit_store *stores;
+};
+
+enum kit_step_kind {
+    /* The chain alone. Its last axis is the only column axis, and is the one along which the first
+     * store is contiguous, if any is. There are no batch axes. */
+    KIT_MAP,
+    /* A chain with KIT_REDUCE terms: reductions, norms and softmax with their neighbours. The
+     * columns are the reduced axes. There are no batch axes. */
+    KIT_ROWS,
+    /* operands: a[batches, rows, K], contiguous along K, and b[batches, K, columns]. Leading axes
+     * that b lacks count as rows. The chain is the epilogue. */
+    KIT_MATMUL,
+    /* operands: x[N, C, H, W] and weight[F, C / groups, KH, KW]; one spatial axis has H = 1. The
+     * chain, which also adds the bias, has rows (N, out H, out W), columns F and no batch axes. */
+    KIT_CONV,
+    /* operands: x[N, C, H, W]. The chain is as for a conv, with columns C. */
+    KIT_POOL,
+    /* operands: q, k, v and the result, each of rank 4 and contiguous along its last axis, then the
+     * mask if there is one, with dims [B, H, S, T] and zero strides where it broadcasts. No chain.
+     */
+    KIT_ATTENTION,
+    /* A scatter, scan or sort: `node`, with its inputs and then its output as dense operands. */
+    KIT_NODE,
+};
+
+/* Each pair is (H, W). */
+struct kit_window {
+    int64_t size[2];
+    int64_t strides[2];
+    int64_t dilations[2];
+    shunt_dim before[2];
+    shunt_dim after[2];
+    shunt_dim output[2];
+    int64_t groups;        /* conv */
+    shunt_combine combine; /* pool */
+    bool count_padding;    /* pool */
+};
+
+struct kit_attention {
+    double scale;
+    bool causal;
+    shunt_dim offset;
+    bool zero_empty;
+};
+
+struct kit_step {
+    enum kit_step_kind kind;
+    const char *label; /* made of op names and sizes alone, such as "conv 3x3 64>64 add relu" */
+    const shunt_node *node; /* the node that it is built round */
+    size_t operand_count;
+    const struct kit_view *operands;
+    struct kit_chain chain;
+    struct kit_window window;
+    struct kit_attention attention;
+};
+
+/* What a backend wants of the lowering. */
+struct kit_target {
+    /* A conv or pool input with at least this many channels is made contiguous along them, by a
+     * copy if its producer cannot write it so. Their results always prefer that layout. */
+    int64_t channels_last_from;
+    bool merge_matmuls; /* join matmuls that share `a` and have constant `b`s into one step */
+    size_t max_buffers; /* per step; 0 for no limit */
+};
+
+struct kit_program {
+    const shunt_scope *scope;
+    const shunt_graph *graph;
+    size_t step_count;
+    const struct kit_step *steps; /* in running order */
+    size_t buffer_count;
+    const struct kit_buffer *buffers; /* may move when a buffer is added */
+};
+
+/* Whether lowering handles the node; a no gives the reason. The backend still judges dtypes. */
+shunt_status kit_supports(const shunt_graph *graph, const shunt_node *node);
+
+shunt_status kit_program_create(const shunt_scope *scope, const shunt_graph *segment,
+                                const struct kit_target *target, struct kit_program **program);
+void kit_program_destroy(struct kit_program *program);
+
+/* The calls from here to kit_binding belong to `compile`, on one thread. */
+
+/* Adds a scratch buffer that is live during one step. */
+shunt_status kit_workspace(struct kit_program *program, const struct kit_step *step,
+                           shunt_dtype dtype, shunt_dim elements, size_t *buffer);
+
+/* Copies a view of a constant, whose dims, strides and offset are all constant, to dense row-major
+ * memory. `dtype` is the view's own or, for a float view, any float dtype. */
+shunt_status kit_constant_read(const struct kit_program *program, const struct kit_view *view,
+                               shunt_dtype dtype, void *dense);
+
+/* Puts a constant buffer on the device as it is. Does nothing for other buffers, or twice. */
+shunt_status kit_upload(struct kit_program *program, size_t buffer);
+
+/* A constant in a layout of the backend's own. */
+struct kit_packing {
+    const char *name; /* with the source view, it must determine the packed bytes */
+    const struct kit_view *source;
+    shunt_dtype dtype;
+    int64_t elements;
+    shunt_status (*pack)(void *user, void *packed); /* the memory starts zeroed */
+    void *user;
+};
+
+/* Adds a constant buffer that is already on the device. */
+shunt_status kit_pack(struct kit_program *program, const struct kit_packing *packing,
+                      size_t *buffer);
+
+/* The scratch layout for one shape. */
+struct kit_binding;
+
+shunt_status kit_binding_create(const struct kit_program *program, const shunt_shape *shape,
+                                struct kit_binding **binding, uint64_t *scratch_bytes);
+void kit_binding_destroy(struct kit_binding *binding);
+
+/* Where a buffer's first element is during this launch. */
+shunt_buffer kit_locate(const struct kit_binding *binding, const shunt_launch *launch,
+                        size_t buffer);
+
+/* Dim arithmetic over the program's symbols. */
+shunt_dim kit_dim(const struct kit_program *program, shunt_dim_op op, shunt_dim a, shunt_dim b);
+shunt_dim kit_dim_ceil_div(const struct kit_program *program, shunt_dim a, int64_t b);
+bool kit_dim_is_multiple(const struct kit_program *program, shunt_dim dim, int64_t factor);
+
+/* Whether the view is contiguous along `axis`, and every run of `width` elements along it that
+ * starts at a multiple of `width` is whole and lies at a multiple of `width` in its buffer. */
+bool kit_view_is_vector(const struct kit_program *program, const struct kit_view *view, size_t axis,
+                        int64_t width);
+
+#endif

@@ -1,0 +1,53 @@
+# TAP output for tests in shell. Sourcing it makes $work, a folder that is removed at exit.
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+results=0
+failures=0
+
+# run COMMAND...: leaves its exit status in $status, and its output in $work/out and $work/err.
+run() {
+    "$@" >"$work/out" 2>"$work/err" && status=0 || status=$?
+}
+
+# ok NAME COMMAND...: passes if the command does; otherwise shows what the last `run` printed.
+ok() {
+    results=$((results + 1))
+    tap_name=$1
+    shift
+    if "$@"; then
+        echo "ok $results - $tap_name"
+    else
+        echo "not ok $results - $tap_name"
+        failures=$((failures + 1))
+        cat "$work/out" "$work/err" 2>/dev/null | tail -n 40 | sed 's/^/# /'
+    fi
+}
+
+# printed TEXT: the last `run` succeeded, with TEXT in its output.
+printed() {
+    [ "$status" -eq 0 ] && grep -qF -- "$1" "$work/out"
+}
+
+# refused STATUS TEXT: the last `run` exited with STATUS, with TEXT in its messages.
+refused() {
+    [ "$status" -eq "$1" ] && grep -qF -- "$2" "$work/err"
+}
+
+skip() {
+    results=$((results + 1))
+    echo "ok $results - $1 # SKIP $2"
+}
+
+skip_all() {
+    echo "1..0 # SKIP $1"
+    exit 0
+}
+
+needs_plugin() {
+    [ -e "$SHUNT_BUILD/plugins/.libs/$1.so" ] || skip_all "the $1 plugin is not built"
+}
+
+done_testing() {
+    echo "1..$results"
+    [ "$failures" -eq 0 ]
+}
