@@ -157,6 +157,8 @@ typedef struct shunt_device_info {
     uint64_t memory_bytes;
     uint64_t alignment; /* bytes that it needs of inputs and outputs; the host stages others */
     uint8_t uuid[16];   /* the same through every API that reaches the device; zeros if unknown */
+    /* Handles are not addresses: each is aligned, and shares no memory with any other. */
+    bool opaque_handles;
 } shunt_device_info;
 
 /* The memory of one run of a segment. Tensors are dense and in the order of the graph's inputs and
