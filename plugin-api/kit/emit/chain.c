@@ -205,15 +205,11 @@ static void write_reduced(const struct emitter *emitter, size_t index)
 {
     const struct kit_term *term = &emitter->chain->terms[index];
     const struct kit_phrase sum = kit_phrase("kit_sums.t%zu[kit_lane]", index);
-    const char *type = shunt_dtype_name(term->dtype);
 
-    if (term->combine != SHUNT_COMBINE_MEAN)
-        kit_write(emitter->writer, "%s", sum.text);
-    else if (shunt_dtype_is_float(term->dtype))
-        kit_write(emitter->writer, "%s / KIT_CAST(%s, COLUMNS)", sum.text, type);
+    if (term->combine == SHUNT_COMBINE_MEAN)
+        kit_write_mean(emitter->writer, term->dtype, sum.text, "COLUMNS");
     else
-        kit_write(emitter->writer, "KIT_CAST(%s, COLUMNS > 0 ? %s / %s : 0)", type, sum.text,
-                  kit_divisor(emitter->writer, emitter->chain->columns).text);
+        kit_write(emitter->writer, "%s", sum.text);
 }
 
 static void write_value(const struct emitter *emitter, size_t index)

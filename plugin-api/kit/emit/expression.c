@@ -239,6 +239,16 @@ void kit_write_apply(struct kit_writer *writer, const struct kit_term *term, shu
     kit_write(writer, ")");
 }
 
+void kit_write_mean(struct kit_writer *writer, shunt_dtype dtype, const char *sum,
+                    const char *count)
+{
+    const struct kit_phrase arguments[3] = {
+        kit_phrase("%s", sum), kit_phrase("KIT_CAST(%s, %s)", shunt_dtype_name(dtype), count)};
+
+    kit_write_apply(writer, &(struct kit_term){.op = SHUNT_OP_DIV, .dtype = dtype}, dtype,
+                    arguments);
+}
+
 void kit_define_combine(struct kit_writer *writer, const char *name, shunt_combine combine,
                         shunt_dtype dtype)
 {

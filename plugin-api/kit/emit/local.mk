@@ -2,8 +2,20 @@ libkit_la_SOURCES += \
 	plugin-api/kit/emit/chain.c \
 	plugin-api/kit/emit/chain.h \
 	plugin-api/kit/emit/expression.c \
+	plugin-api/kit/emit/generate.c \
+	plugin-api/kit/emit/generate.h \
+	plugin-api/kit/emit/node.c \
+	plugin-api/kit/emit/product.c \
+	plugin-api/kit/emit/rows.c \
+	plugin-api/kit/emit/window.c \
 	plugin-api/kit/emit/writer.c \
 	plugin-api/kit/emit/writer.h
 
 KERNELS += \
-	plugin-api/kit/emit/portable.kit
+	plugin-api/kit/emit/attention.kit \
+	plugin-api/kit/emit/map.kit \
+	plugin-api/kit/emit/node.kit \
+	plugin-api/kit/emit/portable.kit \
+	plugin-api/kit/emit/product.kit \
+	plugin-api/kit/emit/rows.kit \
+	plugin-api/kit/emit/window.kit

@@ -50,6 +50,10 @@ void kit_write_distance(struct kit_writer *writer, const struct kit_view *view, 
 void kit_write_apply(struct kit_writer *writer, const struct kit_term *term, shunt_dtype from,
                      const struct kit_phrase arguments[3]);
 
+/* Writes a sum over its count, which is a 32-bit integer. */
+void kit_write_mean(struct kit_writer *writer, shunt_dtype dtype, const char *sum,
+                    const char *count);
+
 /* Defines the function NAME(a, b) and the value NAME_identity. A mean combines as a sum. */
 void kit_define_combine(struct kit_writer *writer, const char *name, shunt_combine combine,
                         shunt_dtype dtype);

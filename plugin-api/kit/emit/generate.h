@@ -1,0 +1,37 @@
+/* A generator for each kind of step. Each writes a template's macros, then the template. */
+#ifndef SHUNT_KIT_EMIT_GENERATE_H
+#define SHUNT_KIT_EMIT_GENERATE_H
+
+#include "chain.h"
+
+struct kit_grid {
+    shunt_dim groups;
+    int64_t group_size;
+};
+
+struct kit_grid kit_generate_rows(struct kit_writer *writer, const struct kit_step *step);
+/* A pool, or a conv with one channel and one filter in each group. */
+struct kit_grid kit_generate_window(struct kit_writer *writer, const struct kit_step *step);
+/* A matmul, or any conv. */
+struct kit_grid kit_generate_product(struct kit_writer *writer, const struct kit_step *step);
+struct kit_grid kit_generate_attention(struct kit_writer *writer, const struct kit_step *step);
+struct kit_grid kit_generate_node(struct kit_writer *writer, const struct kit_step *step);
+
+/* Defines the step's window and its input, X. */
+void kit_define_window(struct kit_writer *writer, const struct kit_step *step);
+
+/* A value to schedule for: the dim itself, or `guess` moved within a symbolic dim's bounds. */
+int64_t kit_typical(const struct kit_writer *writer, shunt_dim dim, int64_t guess);
+
+/* The power of two `wanted`, halved until the device takes workgroups of that size. */
+int64_t kit_group_size(const struct kit_writer *writer, int64_t wanted);
+
+/* Defines ITEMS and GROUP for a kernel that gives each thread one item. */
+struct kit_grid kit_spread(struct kit_writer *writer, shunt_dim items);
+
+static inline shunt_dim kit_times(const struct kit_writer *writer, shunt_dim a, shunt_dim b)
+{
+    return kit_dim(writer->program, SHUNT_DIM_MUL, a, b);
+}
+
+#endif
