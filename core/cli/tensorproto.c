@@ -1,0 +1,155 @@
+/* ONNX's TensorProto. The command works without nanopb, so the few fields are decoded here. */
+#include "tensor.h"
+
+#include <inttypes.h>
+
+enum wire { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
+
+enum {
+    FIELD_DIMS = 1,
+    FIELD_DATA_TYPE = 2,
+    FIELD_FLOAT_DATA = 4,
+    FIELD_INT32_DATA = 5,
+    FIELD_INT64_DATA = 7,
+    FIELD_RAW_DATA = 9,
+    FIELD_DOUBLE_DATA = 10,
+    FIELD_UINT64_DATA = 11,
+    FIELD_EXTERNAL_DATA = 13,
+};
+
+/* By ONNX's number: the dtype, and the field that holds it when there is no raw data. */
+static const struct element_type {
+    shunt_dtype dtype;
+    unsigned field;
+    enum wire wire;
+} element_types[] = {
+    [1] = {SHUNT_F32, FIELD_FLOAT_DATA, WIRE_FIXED32},
+    [2] = {SHUNT_U8, FIELD_INT32_DATA, WIRE_VARINT},
+    [3] = {SHUNT_I8, FIELD_INT32_DATA, WIRE_VARINT},
+    [4] = {SHUNT_U16, FIELD_INT32_DATA, WIRE_VARINT},
+    [5] = {SHUNT_I16, FIELD_INT32_DATA, WIRE_VARINT},
+    [6] = {SHUNT_I32, FIELD_INT32_DATA, WIRE_VARINT},
+    [7] = {SHUNT_I64, FIELD_INT64_DATA, WIRE_VARINT},
+    [9] = {SHUNT_BOOL, FIELD_INT32_DATA, WIRE_VARINT},
+    [10] = {SHUNT_F16, FIELD_INT32_DATA, WIRE_VARINT},
+    [11] = {SHUNT_F64, FIELD_DOUBLE_DATA, WIRE_FIXED64},
+    [12] = {SHUNT_U32, FIELD_UINT64_DATA, WIRE_VARINT},
+    [13] = {SHUNT_U64, FIELD_UINT64_DATA, WIRE_VARINT},
+    [16] = {SHUNT_BF16, FIELD_INT32_DATA, WIRE_VARINT},
+};
+
+struct field {
+    uint64_t number;
+    enum wire wire;
+    struct bytes payload; /* one encoded number, or the bytes of a WIRE_BYTES */
+};
+
+static bool malformed(void)
+{
+    return fail("it is neither a .npy file nor a whole ONNX tensor");
+}
+
+static bool take_number(struct bytes *bytes, enum wire wire, uint64_t *number)
+{
+    struct bytes taken;
+
+    *number = 0;
+    if (wire == WIRE_FIXED32 || wire == WIRE_FIXED64) {
+        if (!bytes_take(bytes, wire == WIRE_FIXED32 ? 4 : 8, &taken))
+            return malformed();
+        *number = bytes_number(taken, false);
+        return true;
+    }
+    for (unsigned shift = 0; wire == WIRE_VARINT && shift < 64 && bytes_take(bytes, 1, &taken);
+         shift += 7) {
+        *number |= (uint64_t)(*taken.at & 0x7f) << shift;
+        if (*taken.at < 0x80)
+            return true;
+    }
+    return malformed();
+}
+
+static bool take_field(struct bytes *message, struct field *field)
+{
+    uint64_t number;
+
+    if (!take_number(message, WIRE_VARINT, &number))
+        return false;
+    *field = (struct field){number >> 3, (enum wire)(number & 7), *message};
+    if (!take_number(message, field->wire == WIRE_BYTES ? WIRE_VARINT : field->wire, &number))
+        return false;
+    if (field->wire == WIRE_BYTES)
+        return bytes_take(message, number, &field->payload) || malformed();
+    field->payload.count -= message->count;
+    return true;
+}
+
+/* Counts the numbers of a repeated field, packed or not, and stores them unless `into` is NULL. */
+static bool read_repeated(struct bytes message, unsigned number, enum wire wire,
+                          const shunt_tensor *into, size_t *count)
+{
+    struct field field;
+    uint64_t bits;
+
+    for (*count = 0; message.count > 0;) {
+        if (!take_field(&message, &field))
+            return false;
+        for (; field.number == number && field.payload.count > 0; ++*count) {
+            if (!take_number(&field.payload, wire, &bits))
+                return false;
+            if (into)
+                tensor_store_bits(into, *count, bits);
+        }
+    }
+    return true;
+}
+
+static bool read_layout(struct bytes message, struct element_type *type, struct bytes *raw)
+{
+    struct field field;
+    uint64_t code = 0;
+
+    while (message.count > 0) {
+        if (!take_field(&message, &field))
+            return false;
+        if (field.number == FIELD_DATA_TYPE && !take_number(&field.payload, field.wire, &code))
+            return false;
+        if (field.number == FIELD_EXTERNAL_DATA)
+            return fail("its data is in another file");
+        if (field.number == FIELD_RAW_DATA)
+            *raw = field.payload;
+    }
+    if (code == 0)
+        return malformed();
+    if (code < sizeof element_types / sizeof *element_types)
+        *type = element_types[code];
+    return type->dtype || fail("ONNX element type %" PRIu64 " is not supported", code);
+}
+
+shunt_tensor *tensorproto_decode(shunt_context *context, struct bytes file)
+{
+    shunt_tensor shape = {.dtype = SHUNT_I64};
+    struct element_type type = {0};
+    struct bytes raw = {0};
+    shunt_tensor *tensor;
+    size_t rank;
+    size_t count;
+
+    if (!read_layout(file, &type, &raw) ||
+        !read_repeated(file, FIELD_DIMS, WIRE_VARINT, NULL, &rank) ||
+        !read_repeated(file, type.field, type.wire, NULL, &count))
+        return NULL;
+    shape.data = kept(rank, sizeof(int64_t));
+    read_repeated(file, FIELD_DIMS, WIRE_VARINT, &shape, &rank);
+    if (raw.count > 0)
+        return tensor_unpack(context, type.dtype, rank, shape.data, raw, false);
+    if (!dims_hold(rank, shape.data, count)) {
+        fail("its shape [%s] does not hold %s", list_text(rank, shape.data),
+             counted(count, "element"));
+        return NULL;
+    }
+    tensor = tensor_create(context, NULL, type.dtype, rank, shape.data);
+    if (tensor)
+        read_repeated(file, type.field, type.wire, tensor, &count);
+    return tensor;
+}
