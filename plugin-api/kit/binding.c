@@ -1,0 +1,85 @@
+/* Where a program's buffers lie, for one shape. */
+#include "state.h"
+
+#include <stdlib.h>
+
+struct kit_binding {
+    const struct kit_state *state;
+    uint64_t offsets[]; /* by buffer; meaningful for scratch */
+};
+
+static shunt_status plan_scratch(struct kit_binding *binding, const shunt_shape *shape,
+                                 shunt_block *blocks, uint64_t *scratch_bytes)
+{
+    const struct kit_state *state = binding->state;
+    size_t count = 0;
+
+    for (size_t i = 0; i < state->program.buffer_count; i++) {
+        const struct kit_buffer *buffer = &state->buffers[i];
+
+        if (buffer->storage != KIT_SCRATCH)
+            continue;
+
+        const int64_t elements = kit_host->dim_value(shape, buffer->elements);
+        shunt_block *block = &blocks[count++];
+
+        if (__builtin_mul_overflow(elements, shunt_dtype_size(buffer->dtype), &block->bytes))
+            return kit_host->fail(SHUNT_ERROR_MEMORY,
+                                  "an intermediate tensor's size does not fit in 64 bits");
+        block->first = state->residences[i].first_step;
+        block->last = state->residences[i].last_step;
+    }
+
+    const shunt_status status = kit_host->plan_memory(blocks, count, scratch_bytes);
+
+    for (size_t i = state->program.buffer_count; i-- > 0;)
+        if (state->buffers[i].storage == KIT_SCRATCH)
+            binding->offsets[i] = blocks[--count].offset;
+    return status;
+}
+
+shunt_status kit_binding_create(const struct kit_program *program, const shunt_shape *shape,
+                                struct kit_binding **binding, uint64_t *scratch_bytes)
+{
+    struct kit_binding *made = calloc(1, sizeof *made + program->buffer_count * sizeof(uint64_t));
+    shunt_block *blocks = calloc(program->buffer_count + 1, sizeof *blocks);
+    shunt_status status;
+
+    if (made && blocks) {
+        made->state = kit_state_of(program);
+        status = plan_scratch(made, shape, blocks, scratch_bytes);
+    } else {
+        status = kit_out_of_memory();
+    }
+    free(blocks);
+    if (status != SHUNT_OK) {
+        free(made);
+        made = NULL;
+    }
+    *binding = made;
+    return status;
+}
+
+void kit_binding_destroy(struct kit_binding *binding)
+{
+    free(binding);
+}
+
+shunt_buffer kit_locate(const struct kit_binding *binding, const shunt_launch *launch,
+                        size_t buffer)
+{
+    const struct kit_buffer *described = &binding->state->buffers[buffer];
+
+    switch (described->storage) {
+    case KIT_INPUT:
+        return launch->inputs[described->port];
+    case KIT_OUTPUT:
+        return launch->outputs[described->port];
+    case KIT_CONSTANT:
+        return binding->state->residences[buffer].device;
+    case KIT_SCRATCH:
+        break;
+    }
+    return (shunt_buffer){launch->scratch.handle,
+                          launch->scratch.offset + binding->offsets[buffer]};
+}
