@@ -1,7 +1,7 @@
 /* The core's keys: a row and a function for each. */
 #include "dispatch/config/entry.h"
 #include "graph/error.h"
-#include "graph/graph.h"
+#include "graph/op-table.h"
 #include "graph/passes/passes.h"
 
 #include <stdlib.h>
@@ -152,7 +152,7 @@ static shunt_status store_deny_ops(struct settings *settings, const struct confi
         if (!nearest.word)
             return fail_memory();
         for (int op = SHUNT_OP_CUSTOM + 1; op <= SHUNT_OP_LAST; op++)
-            nearest_consider(&nearest, op_name((shunt_op)op));
+            nearest_consider(&nearest, op_spec((shunt_op)op)->name);
         if (nearest.distance)
             return entry_refuse(entry, "no op is called \"%s\"; the nearest is %s", *items,
                                 nearest.best);

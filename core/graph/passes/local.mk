@@ -1,0 +1,16 @@
+libcore_la_SOURCES += \
+	core/graph/passes/activation.c \
+	core/graph/passes/attention.c \
+	core/graph/passes/conv.c \
+	core/graph/passes/decompose-window.c \
+	core/graph/passes/decompose.c \
+	core/graph/passes/fold.c \
+	core/graph/passes/norm.c \
+	core/graph/passes/optimise.c \
+	core/graph/passes/passes.h \
+	core/graph/passes/pattern.c \
+	core/graph/passes/precision-risk.c \
+	core/graph/passes/precision.c \
+	core/graph/passes/precision.h \
+	core/graph/passes/rewrite.h \
+	core/graph/passes/simplify.c

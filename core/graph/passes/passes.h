@@ -1,6 +1,6 @@
 /* Graph passes. Each leaves its graph as it is and makes a new one, which the caller releases. The
- * new graph has the same inputs and outputs, in the same order, and shares the old one's symbols and
- * constants, so the old one may be released at once. */
+ * new graph has the same inputs and outputs, in the same order, and shares the old one's symbols
+ * and constants, so the old one may be released at once. */
 #ifndef SHUNT_CORE_PASSES_H
 #define SHUNT_CORE_PASSES_H
 
@@ -32,10 +32,10 @@ shunt_status passes_lower_precision(const shunt_graph *graph, shunt_precision pr
                                     const shunt_precision *precisions, const char *const *keep_fp32,
                                     shunt_graph **result);
 
-/* Adds to `graph` the decomposition of a composite, and returns its result. `node` gives the op,
- * name and attributes, and may be another graph's; `inputs` are node->input_count values of
- * `graph`. The new nodes take the composite's name, and may be simpler composites. A failure sticks
- * to the graph, and gives NULL. */
+/* Adds to `graph` the decomposition of a composite, and returns its result. `node` is as it is
+ * read back from any graph of the family; `inputs` are node->input_count values of `graph`, with
+ * the dims of the node's own. The new nodes take the composite's name, and may be simpler
+ * composites. A failure sticks to the graph, and gives NULL. */
 const shunt_value *passes_decompose(shunt_graph *graph, const shunt_node_info *node,
                                     const shunt_value *const *inputs);
 

@@ -1,0 +1,242 @@
+/* Recognising attention, backwards from its second matmul:
+ *
+ *     matmul(guard?(softmax(mask?(scale* matmul(scale* q, scale* k')))), v)
+ *
+ * Nothing else may read the scores or the weights, which the composite never stores. */
+#include "graph/passes/rewrite.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Selecting a score this low hides a key just as adding HIDDEN does. HIDDEN swallows any score, so
+ * a query with every key hidden weighs them equally, as it did; and a kernel can scale it safely.
+ */
+#define HIDING_SCORE (-6e4)
+#define HIDDEN (-1e30)
+
+enum { RANK = 4, MOST_CASTS = 2 };
+
+struct attention {
+    shunt_dtype dtype;
+    const shunt_node *product; /* of q and k' */
+    double scale;
+    bool zero_empty;
+    const shunt_value *mask;      /* one that is added */
+    const shunt_value *condition; /* or one that selects, between the scores and `fill` */
+    bool seen_if;
+    double fill;
+};
+
+/* Steps back over the casts with which a half model does its softmax in f32. */
+static const shunt_value *before_casts(const struct attention *found, const shunt_value *value)
+{
+    for (size_t i = 0; i < MOST_CASTS && read_only_by(value, 1); i++) {
+        const shunt_value *x = operand_of(made_by(value, SHUNT_OP_CAST), 0);
+
+        if (!x || !shunt_dtype_is_float(x->info.dtype) ||
+            (x->info.dtype != found->dtype &&
+             shunt_dtype_size(x->info.dtype) <= shunt_dtype_size(found->dtype)))
+            break;
+        value = x;
+    }
+    return value;
+}
+
+/* If the value is `x where x equals itself, else 0`, gives x. */
+static const shunt_value *under_guard(const shunt_value *value)
+{
+    const shunt_node *select = made_by(value, SHUNT_OP_SELECT);
+    const shunt_node *negation = made_by(operand_of(select, 0), SHUNT_OP_NOT);
+    const shunt_node *test = made_by(operand_of(negation ? negation : select, 0), SHUNT_OP_EQUAL);
+    const shunt_value *x = operand_of(select, negation ? 2 : 1);
+
+    if (!test || operand_of(test, 0) != x || operand_of(test, 1) != x ||
+        !scalar_is(operand_of(select, negation ? 1 : 2), 0) || !value_same_dims(value, x))
+        return NULL;
+    return read_only_by(x, 3) && read_only_by(result_of(test), 1) &&
+                   read_only_by(operand_of(select, 0), 1)
+               ? x
+               : NULL;
+}
+
+static bool match_product(struct attention *found, const shunt_value *scores,
+                          const shunt_value *whole)
+{
+    enum { MOST_STEPS = 4 };
+
+    found->scale = 1;
+    if (!scores || !value_same_dims(scores, whole))
+        return false;
+    for (size_t i = 0; i < MOST_STEPS; i++) {
+        scores = before_casts(found, scores);
+        if (!read_only_by(scores, 1))
+            return false;
+        found->product = made_by(scores, SHUNT_OP_MATMUL);
+        if (found->product)
+            return scores->info.dtype == found->dtype;
+        scores = without_factor(scores, &found->scale);
+    }
+    return false;
+}
+
+static bool match_scores(struct attention *found, const shunt_value *scores)
+{
+    const shunt_node *sum = made_by(scores, SHUNT_OP_ADD);
+    const shunt_node *select = made_by(scores, SHUNT_OP_SELECT);
+
+    if (!read_only_by(scores, 1))
+        return false;
+    for (size_t side = 0; side < 2; side++) {
+        if (match_product(found, operand_of(sum, side), scores)) {
+            found->mask = operand_of(sum, 1 - side);
+            return true;
+        }
+        if (scalar_of(operand_of(select, 2 - side), &found->fill) && found->fill <= HIDING_SCORE &&
+            match_product(found, operand_of(select, 1 + side), scores)) {
+            found->condition = operand_of(select, 0);
+            found->seen_if = side == 0;
+            return true;
+        }
+    }
+    return match_product(found, scores, scores);
+}
+
+static bool match_weights(struct attention *found, const shunt_value *weights)
+{
+    weights = before_casts(found, weights);
+    if (!read_only_by(weights, 1))
+        return false;
+
+    const shunt_value *guarded = under_guard(weights);
+    const shunt_node *softmax = made_by(guarded ? guarded : weights, SHUNT_OP_SOFTMAX);
+
+    found->zero_empty = guarded != NULL;
+    return softmax && (size_t)node_int(softmax, "axis") + 1 == weights->info.rank &&
+           match_scores(found, before_casts(found, operand_of(softmax, 0)));
+}
+
+/* The dims as [batch, heads, rows, columns]. Where the scores have rank 3, their first axis serves
+ * as the batch. */
+static void dims_in_four(const shunt_value *value, size_t scores_rank, shunt_dim dims[RANK])
+{
+    const size_t missing = RANK - value->info.rank;
+
+    for (size_t axis = 0; axis < RANK; axis++)
+        dims[axis] = axis < missing ? 1 : value->info.dims[axis - missing];
+    if (scores_rank < RANK) {
+        dims[0] = dims[1];
+        dims[1] = 1;
+    }
+}
+
+/* A matmul may broadcast any leading axis; the composite only shares k and v among heads. */
+static bool operands_line_up(const shunt_node *product, const shunt_value *v, size_t rank)
+{
+    shunt_dim of_q[RANK];
+    shunt_dim of_k[RANK];
+    shunt_dim of_v[RANK];
+
+    dims_in_four(operand_of(product, 0), rank, of_q);
+    dims_in_four(operand_of(product, 1), rank, of_k);
+    dims_in_four(v, rank, of_v);
+    return of_k[0] == of_q[0] && of_v[0] == of_q[0] && of_v[1] == of_k[1] &&
+           (of_k[1] == of_q[1] || of_k[1] == 1);
+}
+
+static const shunt_value *in_four(shunt_graph *graph, const shunt_value *value, size_t scores_rank)
+{
+    shunt_dim dims[RANK];
+
+    if (!value)
+        return NULL;
+    dims_in_four(value, scores_rank, dims);
+    return build_reshape(graph, value, RANK, dims);
+}
+
+static void swap_last_two(shunt_dim *list, size_t count)
+{
+    const shunt_dim last = list[count - 1];
+
+    list[count - 1] = list[count - 2];
+    list[count - 2] = last;
+}
+
+/* Steps back over a reshape that only regroups the leading axes. */
+static const shunt_value *before_regrouping(const shunt_value *value)
+{
+    const shunt_value *x = operand_of(made_by(value, SHUNT_OP_RESHAPE), 0);
+
+    return x && x->info.rank >= 2 &&
+                   memcmp(x->info.dims + x->info.rank - 2, value->info.dims + value->info.rank - 2,
+                          2 * sizeof(shunt_dim)) == 0
+               ? x
+               : value;
+}
+
+/* Gives k from k', undoing the model's own transpose where there is one. */
+static const shunt_value *build_keys(struct graph_copy *copy, const shunt_value *transposed,
+                                     double *scale)
+{
+    const shunt_value *x = before_regrouping(without_factors(transposed, scale));
+    const shunt_node *transpose = made_by(x, SHUNT_OP_TRANSPOSE);
+    size_t rank = x->info.rank;
+    const shunt_dim *done = transpose ? node_ints(transpose, "axes", &rank) : NULL;
+    shunt_dim *axes = build_dims(copy->to, rank);
+    shunt_dim *dims = build_dims_like(copy->to, transposed);
+
+    if (!axes || !dims)
+        return NULL;
+    for (size_t axis = 0; axis < rank; axis++)
+        axes[axis] = done ? done[axis] : (shunt_dim)axis;
+    if (transpose)
+        x = without_factors(operand_of(transpose, 0), scale);
+    swap_last_two(axes, rank);
+    swap_last_two(dims, transposed->info.rank);
+    return build_reshape(copy->to, build_transpose(copy->to, graph_copy_value(copy, x), rank, axes),
+                         transposed->info.rank, dims);
+}
+
+static const shunt_value *build_mask(struct graph_copy *copy, const struct attention *found)
+{
+    if (!found->condition)
+        return graph_copy_value(copy, found->mask);
+
+    const shunt_value *seen = build_scalar(copy->to, SHUNT_F32, 0);
+    const shunt_value *hidden =
+        build_scalar(copy->to, SHUNT_F32, isinf(found->fill) ? found->fill : HIDDEN);
+
+    return build_select(copy->to, graph_copy_value(copy, found->condition),
+                        found->seen_if ? seen : hidden, found->seen_if ? hidden : seen);
+}
+
+const shunt_value *rule_attention(struct graph_copy *copy, const shunt_node *node)
+{
+    const shunt_value_info *result = &result_of(node)->info;
+    const shunt_value *v = operand_of(node, 1);
+    struct attention found = {.dtype = result->dtype};
+    shunt_graph *graph = copy->to;
+
+    if (node->info.op != SHUNT_OP_MATMUL || result->rank > RANK ||
+        !match_weights(&found, operand_of(node, 0)) ||
+        !operands_line_up(found.product, v, result->rank))
+        return NULL;
+
+    const shunt_value *q = without_factors(operand_of(found.product, 0), &found.scale);
+    const shunt_value *k = build_keys(copy, operand_of(found.product, 1), &found.scale);
+
+    if (!(found.scale > 0) || !isfinite(found.scale))
+        return NULL;
+
+    const shunt_value *operands[] = {graph_copy_value(copy, q), k, graph_copy_value(copy, v),
+                                     build_mask(copy, &found)};
+
+    for (size_t i = 0; i < sizeof operands / sizeof *operands; i++)
+        operands[i] = in_four(graph, operands[i], result->rank);
+
+    const shunt_value *attention =
+        build_node(graph, SHUNT_OP_ATTENTION, sizeof operands / sizeof *operands, operands,
+                   ATTRIBUTES(ATTRIBUTE_FLOAT("scale", found.scale),
+                              ATTRIBUTE_INT("zero_empty", found.zero_empty)));
+
+    return build_reshape(graph, attention, result->rank, result->dims);
+}
