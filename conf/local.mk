@@ -1,0 +1,2 @@
+pkgsysconfdir = $(sysconfdir)/shunt
+dist_pkgsysconf_DATA = conf/shunt.conf

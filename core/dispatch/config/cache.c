@@ -15,6 +15,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -155,7 +156,8 @@ static shunt_status store(struct arena *arena, const struct settings *settings, 
 
     if (file >= 0 && write_entry(file, &header, data, bytes) && rename(draft, path) == 0)
         return SHUNT_OK;
-    fail(SHUNT_ERROR_FILE, "cannot write to the cache in %s: %m", settings->cache_directory);
+    fail(SHUNT_ERROR_FILE, "cannot write to the cache in %s: %s", settings->cache_directory,
+         strerror(errno));
     if (file >= 0)
         unlink(draft);
     return SHUNT_ERROR_FILE;

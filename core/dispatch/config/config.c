@@ -154,7 +154,7 @@ static shunt_status add_system_files(struct config *config)
     if (count < 0)
         return errno == ENOENT || errno == ENOTDIR
                    ? SHUNT_OK
-                   : fail(SHUNT_ERROR_FILE, "cannot list %s: %m", drop_ins);
+                   : fail(SHUNT_ERROR_FILE, "cannot list %s: %s", drop_ins, strerror(errno));
     for (int i = 0; i < count; i++) {
         if (status == SHUNT_OK)
             status = add_file(

@@ -77,7 +77,8 @@ static char *next_line(char *start, int capacity, void *user)
 
     if (length < 0) {
         if (!feof(reader->file))
-            reader->status = fail(SHUNT_ERROR_FILE, "cannot read %s: %m", reader->path);
+            reader->status =
+                fail(SHUNT_ERROR_FILE, "cannot read %s: %s", reader->path, strerror(errno));
         return NULL;
     }
     reader->line_number++;
@@ -146,7 +147,7 @@ shunt_status config_read_file(const char *path, bool required, setting_fn *found
     if (!reader.file) {
         if (!required && (errno == ENOENT || errno == ENOTDIR))
             return SHUNT_OK;
-        return fail(SHUNT_ERROR_FILE, "cannot open the config file %s: %m", path);
+        return fail(SHUNT_ERROR_FILE, "cannot open the config file %s: %s", path, strerror(errno));
     }
 
     const int bad_line = ini_parse_stream(next_line, &reader, take_setting, &reader);
