@@ -7,6 +7,8 @@ libkit_la_SOURCES += \
 	plugin-api/kit/emit/node.c \
 	plugin-api/kit/emit/product.c \
 	plugin-api/kit/emit/rows.c \
+	plugin-api/kit/emit/sequence.c \
+	plugin-api/kit/emit/sequence.h \
 	plugin-api/kit/emit/window.c \
 	plugin-api/kit/emit/writer.c \
 	plugin-api/kit/emit/writer.h
