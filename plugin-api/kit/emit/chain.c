@@ -344,6 +344,18 @@ static void write_wanted_terms(const struct emitter *emitter)
     }
 }
 
+/* A store rounds anyway, so it skips a last cast that does nothing else. */
+static size_t stored_term(const struct kit_chain *chain, const struct kit_store *store)
+{
+    const struct kit_term *term = &chain->terms[store->term];
+
+    if (term->kind == KIT_APPLY && term->op == SHUNT_OP_CAST &&
+        kit_computed_dtype(term->dtype) ==
+            kit_computed_dtype(chain->terms[term->arguments[0]].dtype))
+        return term->arguments[0];
+    return store->term;
+}
+
 static void write_store(const struct emitter *emitter, const struct kit_store *store)
 {
     struct kit_writer *writer = emitter->writer;
@@ -355,8 +367,8 @@ static void write_store(const struct emitter *emitter, const struct kit_store *s
               "    {\n        KIT_VALUE(%s) kit_stored[%d];\n"
               "        KIT_EACH(kit_lane, %d) kit_stored[kit_lane] = %s;\n"
               "        KIT_EACH(kit_lane, %d) if (%s) KIT_WRITE(%s, %d, %s, ",
-              type, lanes, lanes, value_of(emitter, store->term).text, access.count,
-              in_range(emitter, access.width).text, type, access.width,
+              type, lanes, lanes, value_of(emitter, stored_term(emitter->chain, store)).text,
+              access.count, in_range(emitter, access.width).text, type, access.width,
               kit_pointer(writer, store->view.buffer, true).text);
     write_position(emitter, &store->view, access.width);
     kit_write(writer, ", kit_stored, kit_lane * %d);\n    }\n", access.width);
