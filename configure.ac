@@ -37,7 +37,7 @@ SHUNT_OPTIONAL_PLUGIN([opencl], [
     PKG_CHECK_MODULES([OPENCL], [OpenCL], [], [missing="the OpenCL loader (ocl-icd-opencl-dev)"])
 ])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile core/shunt.pc plugin-api/shunt-plugin.pc])
 AC_OUTPUT
 
 AS_ECHO(["

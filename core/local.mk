@@ -1,5 +1,6 @@
 pkginclude_HEADERS = core/include/shunt/graph.h core/include/shunt/inspect.h \
 	core/include/shunt/shunt.h
+pkgconfig_DATA = core/shunt.pc
 
 # The library's code is also an archive, so that tests can reach its inner functions.
 CORE_CPPFLAGS = $(APP_CPPFLAGS) -I$(top_srcdir)/core $(INIH_CFLAGS) \
