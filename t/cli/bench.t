@@ -1,0 +1,24 @@
+#!/bin/sh
+# What `shunt bench` reports.
+. "$SHUNT_SOURCE/t/cli/fixtures.sh"
+
+run "$SHUNT" bench dense.onnx --backend reference --runs 7 --format json --trace trace.json
+ok "the JSON has the times" reported \
+    '$_->{load_ms} > 0 && $_->{first_run_ms} > 0 && $_->{min_ms} > 0 &&
+     $_->{min_ms} <= $_->{median_ms} && $_->{median_ms} <= $_->{p99_ms}'
+ok "and what was run where" reported \
+    '$_->{runs} == 7 && $_->{segments} == 1 && $_->{devices}[0]{backend} eq "reference"'
+ok "the counters cover only the warm runs" reported \
+    'join("", @{$_->{counters}}{qw(allocations compiles binds)}) eq "000"'
+ok "the trace has the segment as a complete event" holds trace.json \
+    'grep { $_->{ph} eq "X" && $_->{cat} eq "segment" && $_->{dur} > 0 } @{$_->{traceEvents}}'
+
+run "$SHUNT" bench dense.onnx --dim batch=5 --runs 3 --warmup 0
+ok "the text has the median" matched 0 '^  median +[0-9.]+ ms +of 3 warm runs$'
+ok "and the inputs" printed "input x: f32[5, 3] on cpu"
+run "$SHUNT" bench dense.onnx -i x.npy
+ok "an input may come from a file" printed "input x: f32[2, 3] on cpu"
+run "$SHUNT" bench dense.onnx --runs 1 --trace absent/trace.json
+ok "a trace that cannot be written is a failure" refused 1 "cannot write absent/trace.json"
+
+done_testing
