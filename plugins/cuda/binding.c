@@ -1,0 +1,224 @@
+#include "binding.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "call.h"
+#include "gemm.h"
+
+struct cuda_binding {
+    const struct cuda_program *program;
+    struct kit_binding *layout;
+    size_t call_count;
+    struct cuda_call *calls;
+    size_t input_count;
+    size_t output_count;
+    CUdeviceptr *ports; /* the inputs, outputs and scratch that the calls point at */
+    bool aimed;         /* whether they do */
+    bool has_run;
+    struct cuda_recording recording;
+};
+
+static shunt_status prepare(struct cuda_binding *binding, const shunt_shape *shape,
+                            uint64_t *scratch_bytes)
+{
+    const struct cuda_program *program = binding->program;
+    const shunt_graph_info *graph = kit_host->graph_info(program->kit->graph);
+
+    binding->input_count = graph->input_count;
+    binding->output_count = graph->output_count;
+    binding->ports = calloc(graph->input_count + graph->output_count + 1, sizeof *binding->ports);
+    binding->calls = aligned_alloc(alignof(struct cuda_call),
+                                   (program->task_count + 1) * sizeof *binding->calls);
+    if (!binding->ports || !binding->calls)
+        return cuda_out_of_memory();
+    for (size_t i = 0; i < program->task_count; i++) {
+        const struct cuda_task *task = &program->tasks[i];
+        struct cuda_call *call = &binding->calls[binding->call_count++];
+
+        TRY(cuda_call_prepare(call, program, task,
+                              task->gemm ? gemm_pick(program, task, shape) : task->kernels, shape));
+        if (call->blocks == 0) {
+            cuda_call_clear(call);
+            binding->call_count--;
+        }
+    }
+    return kit_binding_create(program->kit, shape, &binding->layout, scratch_bytes);
+}
+
+shunt_status cuda_bind(void *program, const shunt_shape *shape, void **binding,
+                       uint64_t *scratch_bytes)
+{
+    struct cuda_binding *created = calloc(1, sizeof *created);
+
+    if (!created)
+        return cuda_out_of_memory();
+    created->program = program;
+
+    const shunt_status status = prepare(created, shape, scratch_bytes);
+
+    if (status == SHUNT_OK)
+        *binding = created;
+    else
+        cuda_binding_destroy(created);
+    return status;
+}
+
+void cuda_binding_destroy(struct cuda_binding *binding)
+{
+    if (binding->recording.graph && cuda_enter(binding->program->device) == SHUNT_OK) {
+        cuda_recording_clear(&binding->recording);
+        cuda_leave(SHUNT_OK);
+    }
+    for (size_t i = 0; i < binding->call_count; i++)
+        cuda_call_clear(&binding->calls[i]);
+    if (binding->layout)
+        kit_binding_destroy(binding->layout);
+    free(binding->calls);
+    free(binding->ports);
+    free(binding);
+}
+
+/* Stores the address, and says whether it is new. */
+static bool remember(CUdeviceptr *known, shunt_buffer buffer)
+{
+    const bool moved = *known != cuda_address(buffer);
+
+    *known = cuda_address(buffer);
+    return moved;
+}
+
+static shunt_status aim_call(struct cuda_binding *binding, struct cuda_call *call,
+                             const shunt_launch *launch, bool always)
+{
+    bool moved = always;
+
+    for (size_t i = 0; i < call->address_count; i++)
+        moved |= remember(&call->addresses[i],
+                          kit_locate(binding->layout, launch, cuda_call_buffer(call, i)));
+    if (!moved)
+        return SHUNT_OK;
+    TRY(cuda_call_refresh(call));
+    return binding->recording.graph ? cuda_recording_update(&binding->recording, call) : SHUNT_OK;
+}
+
+/* Points the calls at this launch's memory. Only those whose buffers moved are touched. */
+static shunt_status aim(struct cuda_binding *binding, const shunt_launch *launch)
+{
+    const bool always = !binding->aimed;
+    CUdeviceptr *port = binding->ports;
+    bool moved = remember(port++, launch->scratch);
+
+    for (size_t i = 0; i < binding->input_count; i++)
+        moved |= remember(port++, launch->inputs[i]);
+    for (size_t i = 0; i < binding->output_count; i++)
+        moved |= remember(port++, launch->outputs[i]);
+    if (!moved && !always)
+        return SHUNT_OK;
+    binding->aimed = false;
+    for (size_t i = 0; i < binding->call_count; i++)
+        TRY(aim_call(binding, &binding->calls[i], launch, always));
+    binding->aimed = true;
+    return SHUNT_OK;
+}
+
+static shunt_status enqueue(struct cuda_binding *binding, const shunt_launch *launch)
+{
+    const shunt_scope *scope = binding->program->scope;
+    CUstreamCaptureStatus capture;
+
+    TRY(aim(binding, launch));
+    TRY(DRIVER(cuStreamIsCapturing, launch->stream, &capture));
+
+    /* Recording pays only for a shape that comes back. A caller who is capturing a graph of their
+     * own needs the kernels themselves. */
+    if (!binding->has_run || binding->call_count < 2 || capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+        binding->has_run = true;
+        for (size_t i = 0; i < binding->call_count; i++)
+            TRY(cuda_call_launch(&binding->calls[i], launch->stream, i > 0));
+        return SHUNT_OK;
+    }
+    if (!binding->recording.graph) {
+        TRY(cuda_record(&binding->recording, binding->calls, binding->call_count, 1));
+        kit_host->count(scope, SHUNT_COUNT_RECORDINGS, 1);
+    }
+    kit_host->count(scope, SHUNT_COUNT_REPLAYS, 1);
+    return DRIVER(cuGraphLaunch, binding->recording.executable, launch->stream);
+}
+
+shunt_status cuda_run(void *binding, const shunt_launch *launch)
+{
+    struct cuda_binding *bound = binding;
+
+    return ON_DEVICE(bound->program->device, enqueue(bound, launch));
+}
+
+/* Holds the stream while the host enqueues, so that no kernel's time includes a wait for it. */
+static void hold_stream(void *binding)
+{
+    const long nanoseconds = (long)((struct cuda_binding *)binding)->call_count * 20000;
+
+    nanosleep(&(struct timespec){nanoseconds / 1000000000, nanoseconds % 1000000000}, NULL);
+}
+
+static shunt_status run_between_events(struct cuda_binding *binding, const shunt_launch *launch,
+                                       CUevent *events)
+{
+    TRY(aim(binding, launch));
+    for (size_t i = 0; i <= binding->call_count; i++)
+        TRY(DRIVER(cuEventCreate, &events[i], CU_EVENT_DEFAULT));
+    TRY(DRIVER(cuLaunchHostFunc, launch->stream, hold_stream, binding));
+    TRY(DRIVER(cuEventRecord, events[0], launch->stream));
+    for (size_t i = 0; i < binding->call_count; i++) {
+        TRY(cuda_call_launch(&binding->calls[i], launch->stream, false));
+        TRY(DRIVER(cuEventRecord, events[i + 1], launch->stream));
+    }
+    return DRIVER(cuStreamSynchronize, launch->stream);
+}
+
+static shunt_status report_spans(const struct cuda_binding *binding, const CUevent *events,
+                                 shunt_span_fn *span, void *user)
+{
+    float start = 0;
+
+    for (size_t i = 0; i < binding->call_count; i++) {
+        const struct cuda_task *task = binding->calls[i].task;
+        char name[256];
+        float end;
+
+        TRY(DRIVER(cuEventElapsedTime, &end, events[0], events[i + 1]));
+        snprintf(name, sizeof name, "%s%s%s", task->role ? task->role : "",
+                 task->role ? " for " : "", task->step->label);
+        span(user, name, start, end - start);
+        start = end;
+    }
+    return SHUNT_OK;
+}
+
+static shunt_status profile(struct cuda_binding *binding, const shunt_launch *launch,
+                            shunt_span_fn *span, void *user)
+{
+    CUevent *events = calloc(binding->call_count + 1, sizeof *events);
+
+    if (!events)
+        return cuda_out_of_memory();
+
+    shunt_status status = run_between_events(binding, launch, events);
+
+    if (status == SHUNT_OK)
+        status = report_spans(binding, events, span, user);
+    for (size_t i = 0; i <= binding->call_count && events[i]; i++)
+        cuda_driver.cuEventDestroy(events[i]);
+    free(events);
+    return status;
+}
+
+shunt_status cuda_profile(void *binding, const shunt_launch *launch, shunt_span_fn *span,
+                          void *user)
+{
+    struct cuda_binding *bound = binding;
+
+    return ON_DEVICE(bound->program->device, profile(bound, launch, span, user));
+}
