@@ -1,0 +1,48 @@
+if BUILD_ONNX
+plugin_LTLIBRARIES += plugins/onnx.la
+plugins_onnx_la_LDFLAGS = $(PLUGIN_FLAGS)
+plugins_onnx_la_LIBADD = -lprotobuf-nanopb -lm
+plugins_onnx_la_SOURCES = \
+	plugins/onnx/build.c \
+	plugins/onnx/build.h \
+	plugins/onnx/call.c \
+	plugins/onnx/call.h \
+	plugins/onnx/custom.c \
+	plugins/onnx/custom.h \
+	plugins/onnx/external.c \
+	plugins/onnx/external.h \
+	plugins/onnx/model.c \
+	plugins/onnx/model.h \
+	plugins/onnx/names.c \
+	plugins/onnx/names.h \
+	plugins/onnx/order.c \
+	plugins/onnx/order.h \
+	plugins/onnx/plugin.c \
+	plugins/onnx/reader.c \
+	plugins/onnx/reader.h \
+	plugins/onnx/survey.c \
+	plugins/onnx/survey.h \
+	plugins/onnx/tensor.c \
+	plugins/onnx/tensor.h \
+	plugins/onnx/walk.c \
+	plugins/onnx/walk.h \
+	plugins/onnx/wire.c \
+	plugins/onnx/wire.h \
+	plugins/onnx/ops/activation.c \
+	plugins/onnx/ops/attention.c \
+	plugins/onnx/ops/control.c \
+	plugins/onnx/ops/convolution.c \
+	plugins/onnx/ops/einsum.c \
+	plugins/onnx/ops/elementwise.c \
+	plugins/onnx/ops/families.h \
+	plugins/onnx/ops/generator.c \
+	plugins/onnx/ops/index.c \
+	plugins/onnx/ops/linear.c \
+	plugins/onnx/ops/loss.c \
+	plugins/onnx/ops/norm.c \
+	plugins/onnx/ops/quantize.c \
+	plugins/onnx/ops/reduction.c \
+	plugins/onnx/ops/resize.c \
+	plugins/onnx/ops/shape.c \
+	plugins/onnx/ops/slice.c
+endif

@@ -1,0 +1,65 @@
+/* What a translation sees of its node: operands, attributes and results. */
+#ifndef ONNX_CALL_H
+#define ONNX_CALL_H
+
+#include "model.h"
+
+/* An op of ai.onnx, in every opset. `translate` returns the node's first result. */
+struct translation {
+    const char *type;
+    value (*translate)(struct onnx *onnx);
+    int variant; /* tells apart the ops that share a function */
+};
+
+struct call {
+    const struct node *node;
+    struct frame *frame;
+    int64_t opset;
+    int variant;
+    value *inputs;
+    value *outputs;
+    struct attributes attributes; /* with references to a function's attributes resolved */
+};
+
+struct floats {
+    size_t count;
+    const double *at;
+};
+
+size_t operand_count(const struct onnx *onnx);
+value operand(struct onnx *onnx, size_t index);
+value optional_operand(const struct onnx *onnx, size_t index); /* NULL when absent */
+/* An operand with at least `least` axes. */
+value ranked_operand(struct onnx *onnx, size_t index, size_t least);
+
+bool wants_result(const struct onnx *onnx, size_t index);
+void set_result(struct onnx *onnx, size_t index, value result);
+
+/* The elements of a value that decides a shape or an attribute, in a list of the caller's own. */
+struct list elements_as_dims(struct onnx *onnx, value x);
+shunt_dim element_as_dim(struct onnx *onnx, value x);
+struct floats elements_as_floats(struct onnx *onnx, value x);
+double element_as_float(struct onnx *onnx, value x);
+
+const struct attribute *find_attribute(struct attributes attributes, const char *name);
+bool has_attribute(const struct onnx *onnx, const char *name);
+const struct attribute *required_attribute(struct onnx *onnx, const char *name);
+int64_t int_attribute(struct onnx *onnx, const char *name, int64_t absent);
+int64_t required_int_attribute(struct onnx *onnx, const char *name);
+double float_attribute(struct onnx *onnx, const char *name, double absent);
+struct floats attribute_floats(struct onnx *onnx, const struct attribute *attribute,
+                               uint32_t field);
+/* Empty when absent. */
+struct list list_attribute(struct onnx *onnx, const char *name);
+/* With exactly `count` values, all `fill` when absent. */
+struct list sized_attribute(struct onnx *onnx, const char *name, size_t count, shunt_dim fill);
+/* The place of a text among `choices`, which "|" separates; 0 when absent. */
+int choice_attribute(struct onnx *onnx, const char *name, const char *choices);
+shunt_dtype dtype_attribute(struct onnx *onnx, const char *name, shunt_dtype absent);
+/* The attribute "axis", made non-negative. */
+size_t axis_attribute(struct onnx *onnx, int64_t absent, size_t rank);
+
+/* A list that old opsets give as an attribute and new ones as an operand. Empty when absent. */
+struct list list_argument(struct onnx *onnx, const char *attribute, size_t operand_index);
+
+#endif

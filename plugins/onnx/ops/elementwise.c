@@ -1,0 +1,315 @@
+/* Arithmetic, logic, comparisons and casts. */
+#include "../tensor.h"
+#include "families.h"
+
+#include <math.h>
+
+static value one_operand(struct onnx *onnx)
+{
+    return unary(onnx, onnx->call->variant, operand(onnx, 0));
+}
+
+/* Before opset 7, an attribute says where the second operand's axes start among the first's. */
+static value second_operand(struct onnx *onnx)
+{
+    const value b = operand(onnx, 1);
+    const size_t rank = rank_of(onnx, operand(onnx, 0));
+
+    if (onnx->call->opset >= 7 || !has_attribute(onnx, "axis"))
+        return b;
+
+    const size_t end = axis_attribute(onnx, 0, rank) + rank_of(onnx, b);
+
+    return with_trailing_axes(onnx, b, end < rank ? rank - end : 0);
+}
+
+static value two_operands(struct onnx *onnx)
+{
+    return binary(onnx, onnx->call->variant, operand(onnx, 0), second_operand(onnx));
+}
+
+static value swapped_operands(struct onnx *onnx)
+{
+    return binary(onnx, onnx->call->variant, second_operand(onnx), operand(onnx, 0));
+}
+
+static value all_operands(struct onnx *onnx)
+{
+    value result = operand(onnx, 0);
+
+    for (size_t i = 1; i < operand_count(onnx); i++)
+        result = binary(onnx, onnx->call->variant, result, operand(onnx, i));
+    return result;
+}
+
+static value mean(struct onnx *onnx)
+{
+    value sum = widened(onnx, operand(onnx, 0));
+
+    for (size_t i = 1; i < operand_count(onnx); i++)
+        sum = add(onnx, sum, widened(onnx, operand(onnx, i)));
+    return cast_like(onnx, with_scalar(onnx, SHUNT_OP_DIV, sum, (double)operand_count(onnx)),
+                     operand(onnx, 0));
+}
+
+static value power(struct onnx *onnx)
+{
+    const value x = operand(onnx, 0);
+    const value exponent = second_operand(onnx);
+    const shunt_value_info *info = onnx->host->value_info(exponent);
+
+    if (info->data && info->rank <= rank_of(onnx, x) &&
+        dim_product(onnx, dims_of(onnx, exponent)) == 1 && element_as_float(onnx, exponent) == 2)
+        return mul(onnx, x, x);
+    if (info->dtype == dtype_of(onnx, x))
+        return binary(onnx, SHUNT_OP_POW, x, exponent);
+
+    value base = widened(onnx, x);
+
+    if (!shunt_dtype_is_float(dtype_of(onnx, x)))
+        base = cast(onnx, x, shunt_dtype_is_float(info->dtype) ? SHUNT_F64 : SHUNT_I64);
+    return cast_like(onnx, binary(onnx, SHUNT_OP_POW, base, cast_like(onnx, exponent, base)), x);
+}
+
+static bool never_negative(struct onnx *onnx, value x)
+{
+    const shunt_dtype dtype = dtype_of(onnx, x);
+
+    return dtype >= SHUNT_U8 && dtype <= SHUNT_U64;
+}
+
+static value modulo(struct onnx *onnx)
+{
+    const value a = operand(onnx, 0);
+
+    if (int_attribute(onnx, "fmod", 0) || never_negative(onnx, a))
+        return binary(onnx, SHUNT_OP_REM, a, operand(onnx, 1));
+    return floor_mod(onnx, a, operand(onnx, 1));
+}
+
+static value bit_shift(struct onnx *onnx)
+{
+    required_attribute(onnx, "direction");
+
+    const bool right = choice_attribute(onnx, "direction", "LEFT|RIGHT");
+
+    return binary(onnx, right ? SHUNT_OP_SHIFT_RIGHT : SHUNT_OP_SHIFT_LEFT, operand(onnx, 0),
+                  operand(onnx, 1));
+}
+
+static value where(struct onnx *onnx)
+{
+    return choose(onnx, operand(onnx, 0), operand(onnx, 1), operand(onnx, 2));
+}
+
+static value clip_side(struct onnx *onnx, value x, shunt_op op, const char *name, size_t index)
+{
+    const value bound = optional_operand(onnx, index);
+
+    if (bound)
+        return binary(onnx, op, x, as_scalar(onnx, bound));
+    return has_attribute(onnx, name) ? with_scalar(onnx, op, x, float_attribute(onnx, name, 0)) : x;
+}
+
+static value clip(struct onnx *onnx)
+{
+    const value raised = clip_side(onnx, operand(onnx, 0), SHUNT_OP_MAX, "min", 1);
+
+    return clip_side(onnx, raised, SHUNT_OP_MIN, "max", 2);
+}
+
+static value convert(struct onnx *onnx)
+{
+    return cast(onnx, operand(onnx, 0), dtype_from_code(onnx, required_int_attribute(onnx, "to")));
+}
+
+static value convert_like(struct onnx *onnx)
+{
+    return cast_like(onnx, operand(onnx, 0), operand(onnx, 1));
+}
+
+static value bit_cast(struct onnx *onnx)
+{
+    const shunt_dtype dtype = dtype_from_code(onnx, required_int_attribute(onnx, "to"));
+    value x = operand(onnx, 0);
+
+    if (dtype_of(onnx, x) == SHUNT_BOOL)
+        x = cast(onnx, x, SHUNT_U8);
+    x = build(onnx, SHUNT_OP_BITCAST, OPERANDS(x),
+              ATTRIBUTES(INT("dtype", dtype == SHUNT_BOOL ? SHUNT_U8 : dtype)));
+    return cast(onnx, x, dtype);
+}
+
+static value test_nan(struct onnx *onnx)
+{
+    return is_nan(onnx, operand(onnx, 0));
+}
+
+static value test_infinity(struct onnx *onnx)
+{
+    const value x = operand(onnx, 0);
+    const bool negative = int_attribute(onnx, "detect_negative", 1);
+    const bool positive = int_attribute(onnx, "detect_positive", 1);
+
+    if (negative && positive)
+        return with_scalar(onnx, SHUNT_OP_EQUAL, unary(onnx, SHUNT_OP_ABS, x), INFINITY);
+    return with_scalar(onnx, SHUNT_OP_EQUAL, x, positive ? INFINITY : negative ? -INFINITY : NAN);
+}
+
+static value reciprocal(struct onnx *onnx)
+{
+    const value x = operand(onnx, 0);
+
+    return divide(onnx, scalar(onnx, x, 1), x);
+}
+
+static value tangent(struct onnx *onnx, value x)
+{
+    return divide(onnx, unary(onnx, SHUNT_OP_SIN, x), unary(onnx, SHUNT_OP_COS, x));
+}
+
+static value arc_sine(struct onnx *onnx, value x)
+{
+    const value one = scalar(onnx, x, 1);
+    const value cosine =
+        unary(onnx, SHUNT_OP_SQRT, mul(onnx, sub(onnx, one, x), add(onnx, one, x)));
+
+    return unary(onnx, SHUNT_OP_ATAN, divide(onnx, x, cosine));
+}
+
+static value arc_cosine(struct onnx *onnx, value x)
+{
+    const value one = scalar(onnx, x, 1);
+    const value ratio = divide(onnx, sub(onnx, one, x), add(onnx, one, x));
+
+    return scaled(onnx, unary(onnx, SHUNT_OP_ATAN, unary(onnx, SHUNT_OP_SQRT, ratio)), 2);
+}
+
+/* (f(x) + f(-x)) / 2 or (f(x) - f(-x)) / 2. */
+static value mirrored_half(struct onnx *onnx, shunt_op function, shunt_op join, value x)
+{
+    const value mirrored = unary(onnx, function, unary(onnx, SHUNT_OP_NEG, x));
+
+    return scaled(onnx, binary(onnx, join, unary(onnx, function, x), mirrored), 0.5);
+}
+
+static value hyperbolic_sine(struct onnx *onnx, value x)
+{
+    return mirrored_half(onnx, SHUNT_OP_EXPM1, SHUNT_OP_SUB, x);
+}
+
+static value hyperbolic_cosine(struct onnx *onnx, value x)
+{
+    return mirrored_half(onnx, SHUNT_OP_EXP, SHUNT_OP_ADD, x);
+}
+
+static value area_tangent(struct onnx *onnx, value x)
+{
+    return mirrored_half(onnx, SHUNT_OP_LOG1P, SHUNT_OP_SUB, x);
+}
+
+/* Past 1e9 both area functions equal log(2x) even in f64, and their squares may overflow. */
+static value area_function(struct onnx *onnx, value x, value less_one)
+{
+    const value far = with_scalar(onnx, SHUNT_OP_ADD, unary(onnx, SHUNT_OP_LOG, x), M_LN2);
+
+    return choose(onnx, with_scalar(onnx, SHUNT_OP_LESS, x, 1e9),
+                  unary(onnx, SHUNT_OP_LOG1P, less_one), far);
+}
+
+static value area_sine(struct onnx *onnx, value x)
+{
+    const value one = scalar(onnx, x, 1);
+    const value size = unary(onnx, SHUNT_OP_ABS, x);
+    const value square = mul(onnx, x, x);
+    const value root = unary(onnx, SHUNT_OP_SQRT, add(onnx, square, one));
+    const value less_one = add(onnx, size, divide(onnx, square, add(onnx, root, one)));
+
+    return mul(onnx, unary(onnx, SHUNT_OP_SIGN, x), area_function(onnx, size, less_one));
+}
+
+static value area_cosine(struct onnx *onnx, value x)
+{
+    const value below = with_scalar(onnx, SHUNT_OP_SUB, x, 1);
+    const value above = with_scalar(onnx, SHUNT_OP_ADD, x, 1);
+    const value root =
+        mul(onnx, unary(onnx, SHUNT_OP_SQRT, below), unary(onnx, SHUNT_OP_SQRT, above));
+
+    return area_function(onnx, x, add(onnx, below, root));
+}
+
+enum { TAN, ASIN, ACOS, SINH, COSH, ASINH, ACOSH, ATANH };
+
+static value derived_function(struct onnx *onnx)
+{
+    static value (*const functions[])(struct onnx *, value) = {
+        [TAN] = tangent,          [ASIN] = arc_sine,          [ACOS] = arc_cosine,
+        [SINH] = hyperbolic_sine, [COSH] = hyperbolic_cosine, [ASINH] = area_sine,
+        [ACOSH] = area_cosine,    [ATANH] = area_tangent,
+    };
+    const value x = operand(onnx, 0);
+
+    return cast_like(onnx, functions[onnx->call->variant](onnx, widened(onnx, x)), x);
+}
+
+const struct translation elementwise_ops[] = {
+    {"Abs", one_operand, SHUNT_OP_ABS},
+    {"Acos", derived_function, ACOS},
+    {"Acosh", derived_function, ACOSH},
+    {"Add", two_operands, SHUNT_OP_ADD},
+    {"And", two_operands, SHUNT_OP_AND},
+    {"Asin", derived_function, ASIN},
+    {"Asinh", derived_function, ASINH},
+    {"Atan", one_operand, SHUNT_OP_ATAN},
+    {"Atanh", derived_function, ATANH},
+    {"BitCast", bit_cast, 0},
+    {"BitShift", bit_shift, 0},
+    {"BitwiseAnd", two_operands, SHUNT_OP_AND},
+    {"BitwiseNot", one_operand, SHUNT_OP_NOT},
+    {"BitwiseOr", two_operands, SHUNT_OP_OR},
+    {"BitwiseXor", two_operands, SHUNT_OP_XOR},
+    {"Cast", convert, 0},
+    {"CastLike", convert_like, 0},
+    {"Ceil", one_operand, SHUNT_OP_CEIL},
+    {"Clip", clip, 0},
+    {"Cos", one_operand, SHUNT_OP_COS},
+    {"Cosh", derived_function, COSH},
+    {"Div", two_operands, SHUNT_OP_DIV},
+    {"Equal", two_operands, SHUNT_OP_EQUAL},
+    {"Erf", one_operand, SHUNT_OP_ERF},
+    {"Exp", one_operand, SHUNT_OP_EXP},
+    {"Expm1", one_operand, SHUNT_OP_EXPM1},
+    {"Floor", one_operand, SHUNT_OP_FLOOR},
+    {"Greater", swapped_operands, SHUNT_OP_LESS},
+    {"GreaterOrEqual", swapped_operands, SHUNT_OP_LESS_EQUAL},
+    {"IsInf", test_infinity, 0},
+    {"IsNaN", test_nan, 0},
+    {"Less", two_operands, SHUNT_OP_LESS},
+    {"LessOrEqual", two_operands, SHUNT_OP_LESS_EQUAL},
+    {"Log", one_operand, SHUNT_OP_LOG},
+    {"Log1p", one_operand, SHUNT_OP_LOG1P},
+    {"Max", all_operands, SHUNT_OP_MAX},
+    {"Mean", mean, 0},
+    {"Min", all_operands, SHUNT_OP_MIN},
+    {"Mod", modulo, 0},
+    {"Mul", two_operands, SHUNT_OP_MUL},
+    {"Neg", one_operand, SHUNT_OP_NEG},
+    {"Not", one_operand, SHUNT_OP_NOT},
+    {"Or", two_operands, SHUNT_OP_OR},
+    {"Pow", power, 0},
+    {"Reciprocal", reciprocal, 0},
+    {"Relu", one_operand, SHUNT_OP_RELU},
+    {"Round", one_operand, SHUNT_OP_ROUND},
+    {"Sigmoid", one_operand, SHUNT_OP_SIGMOID},
+    {"Sign", one_operand, SHUNT_OP_SIGN},
+    {"Sin", one_operand, SHUNT_OP_SIN},
+    {"Sinh", derived_function, SINH},
+    {"Sqrt", one_operand, SHUNT_OP_SQRT},
+    {"Sub", two_operands, SHUNT_OP_SUB},
+    {"Sum", all_operands, SHUNT_OP_ADD},
+    {"Tan", derived_function, TAN},
+    {"Tanh", one_operand, SHUNT_OP_TANH},
+    {"Where", where, 0},
+    {"Xor", two_operands, SHUNT_OP_XOR},
+    {0},
+};

@@ -1,0 +1,153 @@
+/* Linear quantisation, and the products of quantised integers. */
+#include "families.h"
+
+/* Lines up a scale or zero point, which is per tensor, per axis or per block, with x. */
+static value aligned(struct onnx *onnx, value parameter, value x)
+{
+    const shunt_dim block = int_attribute(onnx, "block_size", 0);
+
+    if (dim_product(onnx, dims_of(onnx, parameter)) == 1)
+        return as_scalar(onnx, parameter);
+
+    const size_t axis = axis_attribute(onnx, 1, rank_of(onnx, x));
+
+    if (!block)
+        return with_trailing_axes(onnx, parameter, rank_of(onnx, x) - 1 - axis);
+
+    const shunt_dim length = dim_of(onnx, x, axis);
+
+    dim_agreed(onnx, dim_of(onnx, parameter, axis), dim_div_up(onnx, length, block));
+    return slice_axis(onnx, repeat_each(onnx, parameter, axis, block), axis, 0, 1, length);
+}
+
+/* The last cast saturates. */
+static value quantised(struct onnx *onnx, value steps, value zero, shunt_dtype dtype)
+{
+    steps = widened(onnx, unary(onnx, SHUNT_OP_ROUND, steps));
+    return cast(onnx, zero ? add(onnx, steps, cast_like(onnx, zero, steps)) : steps, dtype);
+}
+
+static value quantize(struct onnx *onnx)
+{
+    const value x = operand(onnx, 0);
+    const value scale = aligned(onnx, operand(onnx, 1), x);
+    const value zero = optional_operand(onnx, 2);
+    const shunt_dtype given = dtype_of(onnx, scale);
+    const shunt_dtype precision =
+        dtype_attribute(onnx, "precision", shunt_dtype_is_float(given) ? given : SHUNT_F64);
+    const value steps = divide(onnx, cast(onnx, x, precision), cast(onnx, scale, precision));
+
+    if (zero)
+        return quantised(onnx, steps, aligned(onnx, zero, x), dtype_of(onnx, zero));
+    return quantised(onnx, steps, NULL, dtype_attribute(onnx, "output_dtype", SHUNT_U8));
+}
+
+static value dequantize(struct onnx *onnx)
+{
+    const value x = operand(onnx, 0);
+    const value scale = aligned(onnx, operand(onnx, 1), x);
+    const value zero = optional_operand(onnx, 2);
+    value steps = cast(onnx, x, SHUNT_F32);
+
+    if (zero)
+        steps = sub(onnx, steps, cast(onnx, aligned(onnx, zero, x), SHUNT_F32));
+    return cast(onnx, mul(onnx, steps, cast(onnx, scale, SHUNT_F32)),
+                dtype_attribute(onnx, "output_dtype", dtype_of(onnx, scale)));
+}
+
+static value extreme_with_zero(struct onnx *onnx, value x, shunt_combine kind, shunt_op op)
+{
+    const value extreme = reduce(onnx, kind, x, list_counting(onnx, 0, rank_of(onnx, x)));
+
+    return with_scalar(onnx, op, as_scalar(onnx, extreme), 0);
+}
+
+static value quantize_dynamically(struct onnx *onnx)
+{
+    const value x = operand(onnx, 0);
+    const value lowest = extreme_with_zero(onnx, x, SHUNT_COMBINE_MIN, SHUNT_OP_MIN);
+    const value highest = extreme_with_zero(onnx, x, SHUNT_COMBINE_MAX, SHUNT_OP_MAX);
+    const value span =
+        choose(onnx, equal(onnx, lowest, highest), scalar(onnx, x, 1), sub(onnx, highest, lowest));
+    const value scale = with_scalar(onnx, SHUNT_OP_DIV, span, UINT8_MAX);
+    const value zero =
+        quantised(onnx, divide(onnx, unary(onnx, SHUNT_OP_NEG, lowest), scale), NULL, SHUNT_U8);
+
+    set_result(onnx, 1, scale);
+    set_result(onnx, 2, zero);
+    return quantised(onnx, divide(onnx, x, scale), zero, SHUNT_U8);
+}
+
+/* A parameter that is one number, or a vector along the axis that has `trailing` axes after it. */
+static value along(struct onnx *onnx, value parameter, size_t trailing)
+{
+    if (rank_of(onnx, parameter) != 1)
+        return parameter;
+    if (dim_of(onnx, parameter, 0) == 1)
+        return as_scalar(onnx, parameter);
+    return with_trailing_axes(onnx, parameter, trailing);
+}
+
+static value centred(struct onnx *onnx, size_t index, size_t zero_index, size_t trailing)
+{
+    const value x = cast(onnx, operand(onnx, index), SHUNT_I32);
+    const value zero = optional_operand(onnx, zero_index);
+
+    return zero ? sub(onnx, x, cast(onnx, along(onnx, zero, trailing), SHUNT_I32)) : x;
+}
+
+static value integer_matmul(struct onnx *onnx)
+{
+    const value a = centred(onnx, 0, 2, 1);
+
+    return matrix_product(onnx, a, centred(onnx, 1, 3, 0));
+}
+
+static value integer_conv(struct onnx *onnx)
+{
+    const size_t rank = rank_of(onnx, ranked_operand(onnx, 0, 3));
+    const value x = centred(onnx, 0, 2, 0);
+
+    return convolve(onnx, x, centred(onnx, 1, 3, rank - 1), NULL);
+}
+
+/* Rescales the i32 sums of a QLinear op, given how its inputs' scales line up with them. */
+static value requantised(struct onnx *onnx, value sums, size_t first_trailing,
+                         size_t second_trailing)
+{
+    const value first = widened(onnx, along(onnx, operand(onnx, 1), first_trailing));
+    const value second = widened(onnx, along(onnx, operand(onnx, 4), second_trailing));
+    const value scale = divide(onnx, mul(onnx, first, second),
+                               widened(onnx, along(onnx, operand(onnx, 6), first_trailing)));
+    const value zero = along(onnx, operand(onnx, 7), first_trailing);
+
+    return quantised(onnx, mul(onnx, cast_like(onnx, sums, scale), scale), zero,
+                     dtype_of(onnx, zero));
+}
+
+static value quantised_matmul(struct onnx *onnx)
+{
+    const value a = centred(onnx, 0, 2, 1);
+
+    return requantised(onnx, matrix_product(onnx, a, centred(onnx, 3, 5, 0)), 1, 0);
+}
+
+static value quantised_conv(struct onnx *onnx)
+{
+    const size_t rank = rank_of(onnx, ranked_operand(onnx, 0, 3));
+    const value x = centred(onnx, 0, 2, 0);
+    const value sums = convolve(onnx, x, centred(onnx, 3, 5, rank - 1), optional_operand(onnx, 8));
+
+    return requantised(onnx, sums, 0, rank - 2);
+}
+
+const struct translation quantize_ops[] = {
+    {"ConvInteger", integer_conv, 0},
+    {"DequantizeLinear", dequantize, 0},
+    {"DynamicQuantizeLinear", quantize_dynamically, 0},
+    {"MatMulInteger", integer_matmul, 0},
+    {"QLinearConv", quantised_conv, 0},
+    {"QLinearMatMul", quantised_matmul, 0},
+    {"QuantizeLinear", quantize, 0},
+    {0},
+};
