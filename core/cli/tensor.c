@@ -179,7 +179,7 @@ shunt_tensor *tensor_unpack(shunt_context *context, shunt_dtype dtype, size_t ra
     shunt_tensor *tensor;
     struct bytes element;
 
-    if (data.count % size || !dims_hold(rank, dims, data.count / size)) {
+    if (size == 0 || data.count % size || !dims_hold(rank, dims, data.count / size)) {
         fail("its %s of data do not fit %s[%s]", counted(data.count, "byte"),
              shunt_dtype_name(dtype), list_text(rank, dims));
         return NULL;

@@ -2,6 +2,7 @@
 #include "step.h"
 
 #include <stdlib.h>
+#include <time.h>
 
 const shunt_host *host;
 
@@ -279,11 +280,9 @@ static void *address(shunt_buffer buffer, uint64_t offset)
     return buffer.handle ? (unsigned char *)buffer.handle + buffer.offset + offset : NULL;
 }
 
-static shunt_status reference_run(void *opaque, const shunt_launch *launch)
+static void place_tensors(struct binding *binding, const shunt_launch *launch)
 {
-    struct binding *binding = opaque;
     const shunt_graph_info *graph = binding->graph;
-    shunt_status status = SHUNT_OK;
 
     for (size_t i = 0; i < graph->node_count; i++) {
         struct step *step = &binding->steps[i];
@@ -296,13 +295,40 @@ static shunt_status reference_run(void *opaque, const shunt_launch *launch)
         tensor_of(binding, graph->inputs[i])->data = address(launch->inputs[i], 0);
     for (size_t i = 0; i < graph->output_count; i++)
         tensor_of(binding, graph->outputs[i])->data = address(launch->outputs[i], 0);
-    for (size_t i = 0; !status && i < graph->node_count; i++) {
+}
+
+static double now_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+/* Without `span`, an ordinary run. */
+static shunt_status reference_profile(void *opaque, const shunt_launch *launch, shunt_span_fn *span,
+                                      void *user)
+{
+    struct binding *binding = opaque;
+    const double origin = span ? now_ms() : 0;
+    shunt_status status = SHUNT_OK;
+
+    place_tensors(binding, launch);
+    for (size_t i = 0; !status && i < binding->graph->node_count; i++) {
         const struct step *step = &binding->steps[i];
+        const double start = span ? now_ms() : 0;
 
         if (step->output->count > 0)
             status = kernel_for(step->info->op)->run(step);
+        if (span)
+            span(user, step->info->type, start - origin, now_ms() - start);
     }
     return status;
+}
+
+static shunt_status reference_run(void *binding, const shunt_launch *launch)
+{
+    return reference_profile(binding, launch, NULL, NULL);
 }
 
 const shunt_plugin *shunt_plugin_entry(const shunt_host *table)
@@ -320,6 +346,7 @@ const shunt_plugin *shunt_plugin_entry(const shunt_host *table)
         .bind = reference_bind,
         .run = reference_run,
         .release = reference_release,
+        .profile = reference_profile,
     };
     static const shunt_plugin plugin = {
         .size = sizeof plugin,

@@ -81,12 +81,15 @@ void number_store(const struct tensor *tensor, int64_t index, number value)
 
 static number highest(shunt_dtype dtype)
 {
+    static const uint64_t integers[] = {
+        [SHUNT_BOOL] = 1,         [SHUNT_I8] = INT8_MAX,    [SHUNT_I16] = INT16_MAX,
+        [SHUNT_I32] = INT32_MAX,  [SHUNT_I64] = INT64_MAX,  [SHUNT_U8] = UINT8_MAX,
+        [SHUNT_U16] = UINT16_MAX, [SHUNT_U32] = UINT32_MAX, [SHUNT_U64] = UINT64_MAX,
+    };
+
     if (shunt_dtype_is_float(dtype))
         return (number){.real = INFINITY};
-    if (dtype == SHUNT_BOOL)
-        return (number){.bits = 1};
-    return (number){.bits =
-                        UINT64_MAX >> (64 - 8 * shunt_dtype_size(dtype)) >> dtype_is_signed(dtype)};
+    return (number){.bits = integers[dtype]};
 }
 
 static number lowest(shunt_dtype dtype)

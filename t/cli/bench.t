@@ -13,8 +13,9 @@ ok "the counters cover only the warm runs" reported \
 ok "the trace has the segment as a complete event" holds trace.json \
     'grep { $_->{ph} eq "X" && $_->{cat} eq "segment" && $_->{dur} > 0 } @{$_->{traceEvents}}'
 
-run "$SHUNT" bench dense.onnx --dim batch=5 --runs 3 --warmup 0
+run "$SHUNT" bench dense.onnx --dim batch=5 --backend reference --runs 3 --warmup 0
 ok "the text has the median" matched 0 '^  median +[0-9.]+ ms +of 3 warm runs$'
+ok "and the costliest kernels" matched 0 '^ +[0-9.]+ +[0-9.]+% +1 +matmul$'
 ok "and the inputs" printed "input x: f32[5, 3] on cpu"
 run "$SHUNT" bench dense.onnx -i x.npy
 ok "an input may come from a file" printed "input x: f32[2, 3] on cpu"
