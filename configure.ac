@@ -7,6 +7,12 @@ AC_REQUIRE_AUX_FILE([tap-driver.sh])
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+# Every check ends with "rm -f core ...", for a core dump. Here that name is a folder.
+rm() {
+    test "$1 $2" != "-f core" || { shift 2; set -- -f "$@"; }
+    command rm "$@"
+}
+
 AC_PROG_CC
 AC_PROG_AWK
 AM_PROG_AR

@@ -8,7 +8,7 @@
 
 /* All functions here but cuda_call_prepare and cuda_call_clear need the device's context. */
 struct cuda_call {
-    alignas(64) CUtensorMap map; /* how a Hopper matrix kernel reads A */
+    CUtensorMap map; /* how a Hopper matrix kernel reads A */
     const struct cuda_program *program;
     const struct cuda_task *task;
     const struct cuda_kernel *kernel;
