@@ -1,18 +1,23 @@
 /* The kit's dialect for CUDA C++17, as NVRTC compiles it with no include files.
  * plugin-api/kit/emit/portable.kit says what each macro must do. */
 
+/* No kernel uses all of these functions. */
+#pragma nv_diag_suppress 177
+
 #define KIT_KERNEL extern "C" __global__ void
 #define KIT_FUNCTION static __device__ __forceinline__
-#define KIT_GROUP_SIZE(threads) __launch_bounds__(threads)
+/* Naming one resident workgroup stops ptxas from delaying loads to save registers. */
+#define KIT_GROUP_SIZE(threads) __launch_bounds__(threads, 1)
 #define KIT_UNROLL _Pragma("unroll")
 #define KIT_THREAD ((int)threadIdx.x)
 #define KIT_GROUP ((int)blockIdx.x)
 #define KIT_SHARED(type, name, count) __shared__ __align__(16) KIT_VALUE(type) name[count]
 #define KIT_BARRIER() __syncthreads()
+#define KIT_ISSUE_LOADS() __syncwarp()
 #define KIT_SHUFFLE_XOR(type, value, mask) KIT_CAST(type, __shfl_xor_sync(~0u, value, mask))
 
-/* Lets the next kernel start, then waits for the results of the last. Since kernels overlap, only
- * constants may be read through the non-coherent cache, and so only they are restricted. */
+/* Lets the next kernel start, then waits for the results of the last. Since kernels overlap, none
+ * may read another's results through the non-coherent cache, and so no pointer is restricted. */
 #if __CUDA_ARCH__ >= 900
 #define KIT_BEGIN()                                                                                \
     do {                                                                                           \
@@ -24,7 +29,6 @@
 #endif
 
 #define KIT_BUFFER(type, name) kit_type_##type::storage *name
-#define KIT_CONSTANT_BUFFER(type, name) kit_type_##type::storage *__restrict__ name
 #define KIT_PASS(name) name
 #define KIT_POINTER(type, name) name
 

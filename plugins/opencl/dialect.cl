@@ -12,6 +12,7 @@
 #define KIT_FUNCTION static inline
 #define KIT_GROUP_SIZE(threads) __attribute__((reqd_work_group_size(threads, 1, 1)))
 #define KIT_BEGIN()
+#define KIT_ISSUE_LOADS()
 #define KIT_UNROLL _Pragma("unroll")
 #define KIT_THREAD ((int)get_local_id(0))
 #define KIT_GROUP ((int)get_group_id(0))
@@ -21,7 +22,6 @@
 /* A buffer is a memory object and an offset in bytes, since sub-buffers may need more alignment
  * than arenas have. */
 #define KIT_BUFFER(type, name) __global uchar *name, ulong name##_offset
-#define KIT_CONSTANT_BUFFER KIT_BUFFER
 #define KIT_PASS(name) name, name##_offset
 #define KIT_POINTER(type, name) ((__global kit_bits_##type *)(name + name##_offset))
 

@@ -202,9 +202,8 @@ static void print_signature(FILE *stream, const struct kit_writer *writer)
     for (size_t i = 0; i < kernel->argument_count; i++) {
         const struct kit_buffer *buffer = &writer->program->buffers[kernel->arguments[i].buffer];
 
-        fprintf(stream, "%s KIT_%sBUFFER(%s, kit_buffer%zu)", i ? "," : "",
-                buffer->storage == KIT_CONSTANT ? "CONSTANT_" : "", shunt_dtype_name(buffer->dtype),
-                i);
+        fprintf(stream, "%s KIT_BUFFER(%s, kit_buffer%zu)", i ? "," : "",
+                shunt_dtype_name(buffer->dtype), i);
     }
     for (size_t i = 0; i < kernel->size_count; i++)
         fprintf(stream, ", int kit_size%zu", i);
