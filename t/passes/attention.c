@@ -1,0 +1,172 @@
+/* Each spelling of attention becomes one node, and each near miss stays as it was. */
+#include "passes/rig.h"
+
+#include <float.h>
+#include <math.h>
+
+enum scaling { ON_SCORES, ON_Q, ON_K, ON_BOTH, NEGATIVE };
+enum keys { TRANSPOSED, HEADS_SPLIT, THROUGH_RESHAPES, GIVEN_TRANSPOSED, ONE_HEAD, ONE_BATCH };
+enum masking { NO_MASK, ADDED, KEPT, FILLED, SCALED_AFTER, ENLARGING };
+enum ending { PLAIN, GUARDED, GUARDED_WITH_ONE, WRONG_AXIS, WEIGHTS_READ, SCORES_READ };
+
+struct spelling {
+    const char *name;
+    int nodes; /* left with the attention; 0 for a near miss */
+    enum scaling scaling;
+    enum keys keys;
+    enum masking masking;
+    double fill;
+    enum ending ending;
+};
+
+static const struct spelling spellings[] = {
+    {"scores over a constant", .nodes = 1},
+    {"a scale on q", 1, .scaling = ON_Q},
+    {"a scale on k, before its transpose", 1, .scaling = ON_K},
+    {"square roots of a computed scale on both", 1, .scaling = ON_BOTH},
+    {"k split into heads and transposed in one step", 2, .keys = HEADS_SPLIT},
+    {"k transposed through reshapes", 1, ON_BOTH, .keys = THROUGH_RESHAPES},
+    {"k given transposed", 2, .keys = GIVEN_TRANSPOSED},
+    {"one head of k and v for all of q", 1, .keys = ONE_HEAD},
+    {"an added mask", 4, .masking = ADDED, .fill = -FLT_MAX},
+    {"a guard after rows of minus infinity", 4, .masking = ADDED, -INFINITY, GUARDED},
+    {"no guard after rows of minus infinity", 4, .masking = ADDED, .fill = -INFINITY},
+    {"scores kept by a condition", 4, .masking = KEPT, .fill = -FLT_MAX},
+    {"scores filled by a condition", 4, .masking = FILLED, -INFINITY, GUARDED},
+    {"a fill too mild to hide a key", .masking = FILLED, .fill = -2},
+    {"a negative scale", .scaling = NEGATIVE},
+    {"k shared across the batch", .keys = ONE_BATCH},
+    {"a scale after the mask", .masking = SCALED_AFTER, .fill = -1},
+    {"a mask larger than the scores", .masking = ENLARGING},
+    {"a guard that gives one", .masking = ADDED, -INFINITY, GUARDED_WITH_ONE},
+    {"a softmax over the queries", .ending = WRONG_AXIS},
+    {"a second reader of the weights", .ending = WEIGHTS_READ},
+    {"a second reader of the scores", .ending = SCORES_READ},
+};
+
+/* The lengths are equal, so that a wrong axis still has a valid shape. */
+enum { BATCH = 2, HEADS = 3, LENGTH = 4, DEPTH = 4 };
+
+static const shunt_value *transposed_keys(const struct spelling *spelling)
+{
+    const shunt_value *k = spelling->keys == HEADS_SPLIT
+                               ? input(DIMS(BATCH, LENGTH, HEADS, DEPTH))
+                               : input(DIMS(spelling->keys == ONE_BATCH ? 1 : BATCH,
+                                            spelling->keys == ONE_HEAD ? 1 : HEADS, LENGTH, DEPTH));
+
+    if (spelling->scaling == ON_K)
+        k = WITH(MUL, k, 0.5);
+    switch (spelling->keys) {
+    case HEADS_SPLIT:
+        return build_transpose(graph, k, DIMS(0, 2, 3, 1));
+    case THROUGH_RESHAPES:
+        k = build_reshape(graph, k, DIMS((shunt_dim)BATCH * HEADS, LENGTH, DEPTH));
+        return build_reshape(graph, build_transpose(graph, k, DIMS(0, 2, 1)),
+                             DIMS(BATCH, HEADS, DEPTH, LENGTH));
+    case GIVEN_TRANSPOSED:
+        return k;
+    default:
+        return build_transpose(graph, k, DIMS(0, 1, 3, 2));
+    }
+}
+
+static const shunt_value *scores_of(const struct spelling *spelling)
+{
+    const shunt_value *q = input(DIMS(BATCH, HEADS, LENGTH, DEPTH));
+    const shunt_value *k = transposed_keys(spelling);
+    const shunt_value *root =
+        UNARY(SQRT, BINARY(DIV, scalar(1), UNARY(SQRT, build_dim(graph, SHUNT_F32, DEPTH))));
+
+    switch (spelling->scaling) {
+    case ON_Q:
+        return BINARY(MATMUL, BINARY(MUL, scalar(0.5), q), k);
+    case ON_K:
+        return BINARY(MATMUL, q, k);
+    case ON_BOTH:
+        return BINARY(MATMUL, BINARY(MUL, q, root), BINARY(MUL, k, root));
+    default:
+        return WITH(DIV, BINARY(MATMUL, q, k), spelling->scaling == NEGATIVE ? -2 : 2);
+    }
+}
+
+static const shunt_value *masked(const struct spelling *spelling, const shunt_value *scores)
+{
+    /* With 12 rows of 4 keys, each hidden at a chance of 3 in 4, some rows are wholly hidden. */
+    const shunt_value *random = input(DIMS(HEADS, LENGTH, LENGTH));
+    const shunt_value *hidden = WITH(LESS, random, 0.5);
+    const shunt_value *fill = scalar(spelling->fill);
+    const shunt_value *mask = build_select(graph, hidden, fill, scalar(0));
+
+    switch (spelling->masking) {
+    case ADDED:
+        return BINARY(ADD, mask, scores);
+    case KEPT:
+        return build_select(graph, WITH(LESS, random, -0.5), scores, fill);
+    case FILLED:
+        return build_select(graph, hidden, fill, scores);
+    case SCALED_AFTER:
+        return WITH(MUL, BINARY(ADD, scores, mask), 3);
+    case ENLARGING:
+        return BINARY(ADD, scores, input(DIMS(2, 1, 1, 1, LENGTH)));
+    default:
+        return scores;
+    }
+}
+
+static void test_spelling(const struct spelling *spelling)
+{
+    rig_start();
+
+    const enum ending ending = spelling->ending;
+    const shunt_value *scores = scores_of(spelling);
+    const shunt_value *weights = softmax(masked(spelling, scores), ending == WRONG_AXIS ? -2 : -1);
+    const shunt_value *v = input(DIMS(BATCH, spelling->keys == ONE_HEAD ? 1 : HEADS, LENGTH, 5));
+
+    if (ending == GUARDED || ending == GUARDED_WITH_ONE)
+        weights = build_select(graph, UNARY(NOT, BINARY(EQUAL, weights, weights)),
+                               scalar(ending == GUARDED_WITH_ONE), weights);
+    output(BINARY(MATMUL, weights, v));
+    if (ending == WEIGHTS_READ || ending == SCORES_READ)
+        output(ending == WEIGHTS_READ ? weights : UNARY(NEG, scores));
+    expect_rewrite(SHUNT_OP_ATTENTION, spelling->nodes != 0, spelling->nodes ? spelling->nodes : -1,
+                   spelling->name);
+}
+
+static void test_rank_three(void)
+{
+    rig_start();
+
+    const shunt_value *k = build_transpose(graph, input(DIMS(3, 5, 4)), DIMS(0, 2, 1));
+    const shunt_value *scores =
+        BINARY(ADD, BINARY(MATMUL, input(DIMS(3, 2, 4)), k), input(DIMS(3, 1, 5)));
+
+    output(BINARY(MATMUL, softmax(scores, -1), input(DIMS(3, 5, 6))));
+    expect_rewrite(SHUNT_OP_ATTENTION, 1, -1, "rank 3, with a mask for each of the batch");
+    tap_ok(count_op(optimised("attention"), SHUNT_OP_ATTENTION) == 0,
+           "the rewrite can be disabled");
+}
+
+static void test_half_with_wide_softmax(void)
+{
+    rig_start();
+
+    const shunt_value *x = build_cast(graph, input(DIMS(1, 2, 3, 3)), SHUNT_F16);
+    const shunt_value *scores = build_cast(graph, BINARY(MATMUL, x, x), SHUNT_F32);
+    const shunt_value *weights = build_cast(graph, softmax(scores, -1), SHUNT_F16);
+
+    output(build_cast(graph, BINARY(MATMUL, weights, x), SHUNT_F32));
+
+    const shunt_graph *result = optimised(NULL);
+
+    tap_ok(count_op(result, SHUNT_OP_ATTENTION) == 1 && same_values(graph, result, 2e-3),
+           "f16 with its softmax in f32");
+}
+
+int main(void)
+{
+    for (size_t i = 0; i < sizeof spellings / sizeof *spellings; i++)
+        test_spelling(&spellings[i]);
+    test_rank_three();
+    test_half_with_wide_softmax();
+    return rig_done();
+}
