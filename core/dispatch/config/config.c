@@ -44,7 +44,7 @@ static shunt_status put_entry(struct arena *arena, struct config_entry **entries
     struct config_entry *grown = arena_grow(arena, *entries, *count, sizeof *grown);
     size_t kept = 0;
 
-    if (arena->exhausted) {
+    if (!grown || !copy.key || arena->exhausted) {
         arena->exhausted = false;
         return fail_memory();
     }
