@@ -1,4 +1,4 @@
-/* Merging, joining views and casts, and constant folding. */
+/* Merging, joining casts, and constant folding. */
 #include "passes/rig.h"
 
 static void test_merging(void)
@@ -23,13 +23,8 @@ static void test_joining(void)
 {
     rig_start();
 
-    const shunt_value *x = build_transpose(graph, input(DIMS(3, 3, 3)), DIMS(1, 0, 2));
+    const shunt_value *x = build_cast(graph, input(DIMS(9)), SHUNT_F64);
 
-    output(build_transpose(graph, x, DIMS(0, 2, 1)));
-    expect_rewrite(SHUNT_OP_TRANSPOSE, 1, 1, "two transposes are one");
-
-    rig_start();
-    x = build_cast(graph, input(DIMS(9)), SHUNT_F64);
     output(UNARY(NEG, build_cast(graph, x, SHUNT_F32)));
     expect_rewrite(SHUNT_OP_CAST, 0, 1, "a cast to a wider float and back is nothing");
 

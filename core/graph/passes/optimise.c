@@ -5,7 +5,6 @@
 
 const char *const passes_rewrite_names[] = {
     [REWRITE_MERGE] = "merge",
-    [REWRITE_VIEWS] = "views",
     [REWRITE_CASTS] = "casts",
     [REWRITE_FOLD] = "fold",
     [REWRITE_RELU] = "relu",
@@ -78,7 +77,7 @@ static shunt_status stage_recognise(const shunt_graph *graph, const struct pass_
 shunt_status passes_optimise(const shunt_graph *graph, const struct pass_options *options,
                              shunt_graph **result)
 {
-    /* Rules leave views to be joined, and the same mask in each layer. */
+    /* Rules may leave the same mask in each layer. */
     static stage_fn *const stages[] = {stage_simplify, stage_recognise, stage_simplify, stage_fold};
 
     *result = NULL;

@@ -14,7 +14,6 @@
 /* In the order of passes_rewrite_names. */
 enum rewrite {
     REWRITE_MERGE,
-    REWRITE_VIEWS,
     REWRITE_CASTS,
     REWRITE_FOLD,
     REWRITE_RELU,

@@ -1,5 +1,5 @@
 /* One sweep that gives a pattern one spelling: repeated nodes and constants are merged, runs of
- * views and casts are joined, and arithmetic on single numbers is done. */
+ * casts are joined, and arithmetic on single numbers is done. */
 #include "graph/passes/rewrite.h"
 
 #define XXH_INLINE_ALL
@@ -95,27 +95,6 @@ static const shunt_value *merged(struct simplifier *pass, const shunt_value *val
     return pass->slots[slot];
 }
 
-static const shunt_value *join_views(struct graph_copy *copy, const shunt_node *node)
-{
-    const shunt_op op = node->info.op;
-
-    if (op != SHUNT_OP_RESHAPE && op != SHUNT_OP_TRANSPOSE)
-        return NULL;
-
-    const shunt_node *inner = made_by(graph_copy_value(copy, operand_of(node, 0)), op);
-    const size_t rank = result_of(node)->info.rank;
-    shunt_dim *joined = inner ? build_dims(copy->to, rank) : NULL;
-    size_t count;
-
-    if (!joined)
-        return NULL;
-    if (op == SHUNT_OP_RESHAPE)
-        return build_reshape(copy->to, operand_of(inner, 0), rank, result_of(node)->info.dims);
-    for (size_t axis = 0; axis < rank; axis++)
-        joined[axis] = node_ints(inner, "axes", &count)[node_ints(node, "axes", &count)[axis]];
-    return build_transpose(copy->to, operand_of(inner, 0), rank, joined);
-}
-
 /* A cast to a wider float loses nothing, so the next cast may start from before it. */
 static const shunt_value *join_casts(struct graph_copy *copy, const shunt_node *node)
 {
@@ -179,7 +158,7 @@ static const shunt_value *fold_scalar(struct graph_copy *copy, const shunt_node 
 static void simplify_node(struct simplifier *pass, const shunt_node *node)
 {
     static rule_fn *const rules[REWRITE_COUNT] = {
-        [REWRITE_VIEWS] = join_views, [REWRITE_CASTS] = join_casts, [REWRITE_FOLD] = fold_scalar};
+        [REWRITE_CASTS] = join_casts, [REWRITE_FOLD] = fold_scalar};
     struct graph_copy *copy = &pass->copy;
     const shunt_value *value = NULL;
 
