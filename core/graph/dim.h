@@ -30,7 +30,7 @@ bool dim_try(struct dim_table *table, shunt_dim_op op, shunt_dim a, shunt_dim b,
 shunt_dim dim_product(struct dim_table *table, size_t count, const shunt_dim *dims);
 void dim_range(struct dim_table *table, shunt_dim dim, int64_t *lowest, int64_t *highest);
 
-/* True only if a <= b for all values of the symbols. */
+/* True only if a <= b for all values of the symbols that pass the guards. */
 bool dim_proves_at_most(struct dim_table *table, shunt_dim a, shunt_dim b);
 
 /* Guards, for shape_check. Each returns false, and records nothing, if it can never hold.

@@ -68,6 +68,9 @@ const struct op_spec *op_spec(shunt_op op);
 /* Finds an op other than the custom one by its name. */
 bool op_find(const char *name, shunt_op *op);
 
+bool dtype_class_holds(enum dtype_class dtypes, shunt_dtype dtype);
+const char *dtype_class_name(enum dtype_class dtypes);
+
 /* The list for shunt_report_ops, in `arena`; NULL when memory runs out. */
 const shunt_op_report *const *op_reports(struct arena *arena);
 

@@ -1,0 +1,232 @@
+/* The lifetime of graphs and of what they share, and their sticky status. */
+#include "graph/family.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct deferred {
+    void (*release)(void *user);
+    void *user;
+    struct deferred *next;
+};
+
+struct mapping {
+    void *data;
+    size_t bytes;
+};
+
+static shunt_status join(struct family *family, shunt_graph **joined)
+{
+    shunt_graph *graph = calloc(1, sizeof *graph);
+
+    *joined = graph;
+    if (!graph)
+        return fail_memory();
+    graph->info.size = sizeof graph->info;
+    graph->family = family;
+    graph->dims = family->dims;
+    graph->hooks = &family->hooks;
+    atomic_fetch_add(&family->members, 1);
+    return SHUNT_OK;
+}
+
+static void family_destroy(struct family *family)
+{
+    for (const struct deferred *call = family->deferred; call; call = call->next)
+        call->release(call->user);
+    if (family->hooks.release)
+        family->hooks.release(family->hooks.context);
+    dim_table_destroy(family->dims);
+    pthread_mutex_destroy(&family->lock);
+    arena_clear(&family->arena);
+    free(family);
+}
+
+shunt_status graph_create(const struct graph_hooks *hooks, shunt_graph **graph)
+{
+    struct family *family = calloc(1, sizeof *family);
+
+    *graph = NULL;
+    if (!family || pthread_mutex_init(&family->lock, NULL) != 0) {
+        free(family);
+        return fail_memory();
+    }
+    family->dims = dim_table_create();
+    if (!family->dims || join(family, graph) != SHUNT_OK) {
+        family_destroy(family);
+        return fail_memory();
+    }
+    if (hooks)
+        family->hooks = *hooks;
+    (*graph)->first = true;
+    return SHUNT_OK;
+}
+
+shunt_status graph_create_sibling(const shunt_graph *graph, shunt_graph **sibling)
+{
+    return join(graph->family, sibling);
+}
+
+void graph_destroy(shunt_graph *graph)
+{
+    if (!graph)
+        return;
+
+    struct family *family = graph->family;
+
+    for (size_t i = 0; i < graph->info.value_count; i++)
+        constant_release((shunt_value *)graph->info.values[i]);
+    arena_clear(&graph->arena);
+    free(graph);
+    if (atomic_fetch_sub(&family->members, 1) == 1)
+        family_destroy(family);
+}
+
+shunt_status graph_fail(shunt_graph *graph, shunt_status status)
+{
+    if (status != SHUNT_OK && graph->status == SHUNT_OK) {
+        graph->status = status;
+        graph->message = arena_format(&graph->arena, "%s", shunt_error_message());
+    }
+    return graph->status ? shunt_graph_status(graph) : SHUNT_OK;
+}
+
+shunt_status shunt_graph_status(const shunt_graph *graph)
+{
+    if (!graph)
+        return fail(SHUNT_ERROR_ARGUMENT, "the graph is NULL");
+    if (graph->status == SHUNT_OK)
+        return dim_table_status(graph->dims);
+    return graph->message ? fail(graph->status, "%s", graph->message) : fail_memory();
+}
+
+bool graph_is_open(shunt_graph *graph)
+{
+    if (!graph || graph_fail(graph, shunt_graph_status(graph)) != SHUNT_OK)
+        return false;
+    if (graph->sealed)
+        graph_fail(graph, fail(SHUNT_ERROR_ARGUMENT, "a compiled graph takes no more additions"));
+    return !graph->sealed;
+}
+
+void *graph_array(shunt_graph *graph, const void *items, size_t count, size_t size)
+{
+    void *array = items ? arena_copy(&graph->arena, items, count, size)
+                        : arena_array(&graph->arena, count, size);
+
+    if (!array)
+        graph_fail(graph, fail_memory());
+    return array;
+}
+
+const char *graph_text(shunt_graph *graph, const char *text)
+{
+    return text && *text ? graph_array(graph, text, strlen(text) + 1, 1) : "";
+}
+
+void *graph_allocate(shunt_graph *graph, size_t bytes)
+{
+    pthread_mutex_lock(&graph->family->lock);
+    void *memory = arena_array(&graph->family->arena, bytes, 1);
+    pthread_mutex_unlock(&graph->family->lock);
+
+    if (!memory)
+        graph_fail(graph, fail_memory());
+    return memory;
+}
+
+shunt_status graph_defer(shunt_graph *graph, void (*release)(void *user), void *user)
+{
+    struct deferred *call = graph_allocate(graph, sizeof *call);
+
+    if (!call) {
+        release(user);
+        return fail_memory();
+    }
+    pthread_mutex_lock(&graph->family->lock);
+    *call = (struct deferred){release, user, graph->family->deferred};
+    graph->family->deferred = call;
+    pthread_mutex_unlock(&graph->family->lock);
+    return SHUNT_OK;
+}
+
+static void unmap(void *user)
+{
+    const struct mapping *mapping = user;
+
+    munmap(mapping->data, mapping->bytes);
+}
+
+static shunt_status fail_file(const char *path)
+{
+    char cause[128];
+
+    return fail(SHUNT_ERROR_FILE, "cannot read %s: %s", path,
+                strerror_r(errno, cause, sizeof cause));
+}
+
+static shunt_status map_descriptor(int descriptor, const char *path, struct mapping *mapping)
+{
+    struct stat facts;
+
+    if (fstat(descriptor, &facts) != 0)
+        return fail_file(path);
+    if (!S_ISREG(facts.st_mode))
+        return fail(SHUNT_ERROR_FILE, "cannot read %s: it is not a regular file", path);
+    mapping->bytes = (size_t)facts.st_size;
+    if (mapping->bytes)
+        mapping->data = mmap(NULL, mapping->bytes, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    return mapping->data == MAP_FAILED ? fail_file(path) : SHUNT_OK;
+}
+
+shunt_status graph_map_file(shunt_graph *graph, const char *path, const void **data, size_t *bytes)
+{
+    struct mapping *mapping = graph_allocate(graph, sizeof *mapping);
+
+    if (!mapping)
+        return fail_memory();
+
+    /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    if (descriptor < 0)
+        return fail_file(path);
+
+    const shunt_status status = map_descriptor(descriptor, path, mapping);
+
+    close(descriptor);
+    TRY(status);
+    *data = mapping->bytes ? mapping->data : "";
+    *bytes = mapping->bytes;
+    return mapping->bytes ? graph_defer(graph, unmap, mapping) : SHUNT_OK;
+}
+
+bool graph_knows_custom(shunt_graph *graph, const char *type)
+{
+    return graph->hooks->knows_custom && graph->hooks->knows_custom(graph->hooks->context, type);
+}
+
+const shunt_graph_info *graph_info(const shunt_graph *graph)
+{
+    return &graph->info;
+}
+
+shunt_dim dim_apply(const shunt_graph *graph, shunt_dim_op op, shunt_dim a, shunt_dim b)
+{
+    return dim_compute(graph->dims, op, a, b);
+}
+
+shunt_dim shunt_graph_dim(const shunt_graph *graph, shunt_dim_op op, shunt_dim a, shunt_dim b)
+{
+    return shunt_graph_status(graph) == SHUNT_OK ? dim_apply(graph, op, a, b) : 0;
+}
+
+void dim_bounds(const shunt_graph *graph, shunt_dim dim, int64_t *lowest, int64_t *highest)
+{
+    dim_range(graph->dims, dim, lowest, highest);
+}
