@@ -1,0 +1,198 @@
+/* Running a plan. Nothing here allocates or searches. */
+#include "dispatch/plan.h"
+
+#include <string.h>
+#include <time.h>
+
+static const shunt_launch *fill_launch(struct step *step)
+{
+    for (size_t i = 0; i < step->slot_count; i++)
+        step->buffers[i] = slot_buffer(step->slots[i]);
+    step->launch.scratch = step->buffers[step->slot_count - 1];
+    step->launch.stream = step->lane->stream;
+    return &step->launch;
+}
+
+static shunt_status run_copy(shunt_session *session, const struct step *step)
+{
+    struct device *to_place = step->to->lane->place;
+    struct device *from_place = step->from->lane->place;
+    const uint64_t bytes = step->to->bytes - step->skipped;
+    shunt_buffer to = slot_buffer(step->to);
+    shunt_buffer from = slot_buffer(step->from);
+
+    to.offset += step->skipped;
+    from.offset += step->skipped;
+    if (!to_place && !from_place) {
+        memcpy(host_address(to), host_address(from), bytes);
+        return SHUNT_OK;
+    }
+    if (!to_place)
+        return device_copy(from_place, SHUNT_TO_HOST, to, from, bytes, step->lane->stream);
+    if (!from_place || from_place == to_place)
+        return device_copy(to_place, from_place ? SHUNT_ON_DEVICE : SHUNT_TO_DEVICE, to, from,
+                           bytes, step->lane->stream);
+    context_count(session->model->context, SHUNT_COUNT_DEVICE_COPIES, 1);
+    return device_result(to_place,
+                         to_place->memory->copy_peer(to_place->handle, to, from_place->handle, from,
+                                                     bytes, step->lane->stream),
+                         "copy from another device");
+}
+
+static shunt_status run_step(shunt_session *session, struct step *step)
+{
+    /* A driver may read an upload's source when it is enqueued, which no event would delay. */
+    if (step->kind == STEP_COPY && step->from->downloaded)
+        TRY(lanes_wait(&session->lanes));
+    TRY(lane_enter(&session->lanes, step->lane));
+    if (step->kind == STEP_SEGMENT) {
+        const struct device *device = step->segment->scope.device;
+
+        return device_result(device, device->plugin->backend->run(step->binding, fill_launch(step)),
+                             "run a segment");
+    }
+    if (step->kind == STEP_COPY)
+        return run_copy(session, step);
+    layout_copy(&step->strided->tensor,
+                host_address(step->strided->buffer) + step->strided->layout.below,
+                host_address(slot_buffer(step->to)), step->kind == STEP_GATHER);
+    return SHUNT_OK;
+}
+
+static shunt_status begin_run(shunt_session *session)
+{
+    if (!session)
+        return fail(SHUNT_ERROR_ARGUMENT, "there is no session to run");
+    session->ran = false;
+    if (!session->settled)
+        TRY(session_settle(session));
+    return lanes_meet_caller(&session->lanes);
+}
+
+/* After a failure, waits so that the caller's memory is free again. */
+static shunt_status end_run(shunt_session *session, shunt_status status)
+{
+    if (status == SHUNT_OK)
+        status = lanes_meet_caller(&session->lanes);
+    else
+        lanes_wait(&session->lanes);
+    session->ran = status == SHUNT_OK;
+    return status;
+}
+
+shunt_status shunt_session_start(shunt_session *session)
+{
+    TRY(begin_run(session));
+
+    const struct plan *plan = session->plans;
+    shunt_status status = SHUNT_OK;
+
+    for (size_t i = 0; i < plan->step_count && status == SHUNT_OK; i++)
+        status = run_step(session, &plan->steps[i]);
+    return end_run(session, status);
+}
+
+shunt_status shunt_session_wait(shunt_session *session)
+{
+    if (!session)
+        return fail(SHUNT_ERROR_ARGUMENT, "there is no session to wait for");
+
+    const shunt_status status = lanes_wait(&session->lanes);
+
+    session->ran &= status == SHUNT_OK;
+    return status;
+}
+
+shunt_status shunt_session_run(shunt_session *session)
+{
+    TRY(shunt_session_start(session));
+    return shunt_session_wait(session);
+}
+
+struct profile {
+    void (*report)(void *user, const shunt_span *span);
+    void *user;
+    double zero_ms;
+    shunt_span step;
+    struct arena arena;
+};
+
+static double now_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+static void report_kernel(void *user, const char *name, double start_ms, double duration_ms)
+{
+    const struct profile *profile = user;
+    const shunt_span span = {sizeof span,
+                             "kernel",
+                             name ? name : "",
+                             profile->step.device,
+                             profile->step.start_ms + start_ms,
+                             duration_ms};
+
+    profile->report(profile->user, &span);
+}
+
+static shunt_span describe_step(struct arena *arena, const struct plan *plan,
+                                const struct step *step)
+{
+    const struct segments *segments = &plan->variant->segments;
+    shunt_span span = {sizeof span, "copy", "strides", place_name(step->lane->place), 0, 0};
+
+    if (step->kind == STEP_COPY) {
+        span.name =
+            arena_format(arena, "%s: %s to %s", step->to->value->info.name,
+                         place_name(step->from->lane->place), place_name(step->to->lane->place));
+    } else if (step->kind == STEP_SEGMENT && step->segment->piece.node_count) {
+        span.category = "segment";
+        span.name = arena_format(arena, "segment %td (%s)", step->segment - segments->items,
+                                 step->segment->candidate->name);
+    }
+    return span;
+}
+
+static shunt_status profile_step(shunt_session *session, struct profile *profile, struct step *step)
+{
+    const struct device *device = step->segment ? step->segment->scope.device : NULL;
+    const shunt_backend *backend = device ? device->plugin->backend : NULL;
+
+    profile->step = describe_step(&profile->arena, session->plans, step);
+    if (!profile->step.name)
+        return fail_memory();
+    TRY(lanes_wait(&session->lanes));
+    profile->step.start_ms = now_ms() - profile->zero_ms;
+    if (backend && backend->profile) {
+        TRY(lane_enter(&session->lanes, step->lane));
+        TRY(device_result(
+            device, backend->profile(step->binding, fill_launch(step), report_kernel, profile),
+            "profile a segment"));
+    } else {
+        TRY(run_step(session, step));
+    }
+    TRY(lanes_wait(&session->lanes));
+    profile->step.duration_ms = now_ms() - profile->zero_ms - profile->step.start_ms;
+    profile->report(profile->user, &profile->step);
+    return SHUNT_OK;
+}
+
+shunt_status shunt_session_profile(shunt_session *session,
+                                   void (*span)(void *user, const shunt_span *span), void *user)
+{
+    if (!span)
+        return fail(SHUNT_ERROR_ARGUMENT, "shunt_session_profile needs a function to report to");
+    TRY(begin_run(session));
+
+    struct profile profile = {.report = span, .user = user, .zero_ms = now_ms()};
+    shunt_status status = SHUNT_OK;
+
+    for (size_t i = 0; i < session->plans->step_count && status == SHUNT_OK; i++)
+        status = profile_step(session, &profile, &session->plans->steps[i]);
+    arena_clear(&profile.arena);
+    TRY(end_run(session, status));
+    return shunt_session_wait(session);
+}

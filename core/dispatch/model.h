@@ -1,0 +1,74 @@
+/* Models. A model has a general variant, and a bounded cache of variants that were read again for
+ * particular sizes or values of its inputs. */
+#ifndef SHUNT_CORE_MODEL_H
+#define SHUNT_CORE_MODEL_H
+
+#include "dispatch/segments.h"
+#include "dispatch/source.h"
+#include "graph/shape.h"
+
+/* Never changes once it is made. If its graph is deferred, it has no segments and only says what
+ * more must be fixed. */
+struct variant {
+    atomic_size_t references;
+    struct arena arena;
+    shunt_graph *graph;
+    bool borrowed; /* the graph is someone else's */
+    struct partition partition;
+    struct segments segments;
+    struct device **input_places; /* where ports live unless the caller binds them */
+    struct device **output_places;
+    uint64_t host_alignment; /* the most that a segment on the host asks for */
+
+    struct variant *older; /* in the model's cache */
+    char *key;
+    size_t key_bytes;
+};
+
+struct shunt_model {
+    atomic_size_t references;
+    shunt_context *context;
+    struct setup *setup;
+    struct arena arena;
+    struct source source;
+    struct weights weights;
+    struct variant *general;
+    size_t input_count;
+    shunt_port *inputs;
+    size_t output_count;
+    shunt_port *outputs;
+
+    pthread_mutex_t lock;     /* guards the cache */
+    struct variant *variants; /* the most recently used first */
+};
+
+/* What is fixed for a variant. */
+struct specialisation {
+    const shunt_shape *shape;    /* NULL to leave the symbols open */
+    const shunt_tensor **values; /* by input: dense and on the host, or NULL */
+};
+
+enum variant_kind {
+    VARIANT_OPTIMISED, /* runs the passes, and keeps nothing of the graph that it is given */
+    VARIANT_BORROWED,  /* runs the graph as it is, exactly and on the host */
+    VARIANT_DEFERRED,  /* takes the graph over, if it succeeds */
+};
+
+shunt_status variant_create(shunt_model *model, shunt_graph *graph, enum variant_kind kind,
+                            struct variant **variant);
+/* Reads the model's file, with nothing fixed if `fixed` is NULL. */
+shunt_status variant_read(shunt_model *model, const struct specialisation *fixed,
+                          struct variant **variant);
+/* Finds or makes a variant in the model's cache. The caller releases it, before the model. */
+shunt_status variant_get(shunt_model *model, const struct specialisation *fixed,
+                         struct variant **variant);
+struct variant *variant_retain(struct variant *variant);
+void variant_release(struct variant *variant);
+
+shunt_status model_from_graph(struct setup *setup, shunt_graph *graph, enum variant_kind kind,
+                              shunt_model **model);
+
+/* The `evaluate` hook of graphs and passes. `setup` is a struct setup. */
+shunt_status model_evaluate(void *setup, shunt_graph *graph, void *const *results);
+
+#endif

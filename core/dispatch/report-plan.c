@@ -1,0 +1,144 @@
+/* The report on a plan: segments, copies, memory and fallbacks. */
+#include "dispatch/plan.h"
+#include "dispatch/report.h"
+
+#include <string.h>
+
+static shunt_edge_report describe_edge(struct arena *arena, const shunt_value *value,
+                                       const struct device *place)
+{
+    return (shunt_edge_report){
+        .size = sizeof(shunt_edge_report),
+        .id = value->info.index,
+        .name = report_text(arena, value->info.name),
+        .dtype = value->info.dtype,
+        .shape = dims_text(value->graph->dims, arena, value->info.rank, value->info.dims),
+        .device = report_text(arena, place_name(place)),
+        .constant = !value->info.producer && !value->is_input,
+    };
+}
+
+static const shunt_edge_report *const *list_edges(struct arena *arena,
+                                                  const shunt_value *const *values, size_t count,
+                                                  const struct device *place)
+{
+    struct list edges = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        if (!values[i])
+            continue;
+
+        const shunt_edge_report edge = describe_edge(arena, values[i], place);
+
+        list_add(arena, &edges, &edge, sizeof edge);
+    }
+    return list_end(arena, &edges);
+}
+
+static const shunt_refusal_report *const *
+list_refusals(struct arena *arena, const struct placement *placement, size_t rank)
+{
+    struct list refusals = {0};
+
+    for (const struct verdict *verdict = placement->verdicts;
+         verdict && verdict->candidate->rank < rank; verdict = verdict->next) {
+        const shunt_refusal_report refusal = {
+            sizeof refusal, report_text(arena, verdict->candidate->name),
+            report_text(arena, partition_refusal(placement, verdict))};
+
+        list_add(arena, &refusals, &refusal, sizeof refusal);
+    }
+    return list_end(arena, &refusals);
+}
+
+static void add_segment(struct arena *arena, const struct plan *plan, const struct step *step,
+                        struct list *segments)
+{
+    const struct candidate *candidate = step->segment->candidate;
+    const struct piece *piece = &step->segment->piece;
+    const struct device *place = step->lane->place;
+    struct list nodes = {0};
+
+    for (size_t i = 0; i < piece->node_count; i++) {
+        const shunt_node_info *node = &piece->nodes[i]->info;
+        const struct placement *placement =
+            &plan->variant->partition.placements[piece->nodes[i]->index];
+        const shunt_node_report entry = {
+            sizeof entry,
+            report_text(arena, node->name),
+            report_text(arena, node->type),
+            list_edges(arena, node->inputs, node->input_count, place),
+            list_edges(arena, node->outputs, node->output_count, place),
+            list_refusals(arena, placement, placement->candidate->rank),
+        };
+
+        list_add(arena, &nodes, &entry, sizeof entry);
+    }
+
+    const shunt_segment_report entry = {
+        .size = sizeof entry,
+        .backend = report_text(arena, candidate->name),
+        .device = report_text(arena, place_name(place)),
+        .device_description = report_text(arena, candidate->device->info.description),
+        .nodes = list_end(arena, &nodes),
+        .inputs = list_edges(arena, piece->inputs, piece->input_count, place),
+        .outputs = list_edges(arena, piece->outputs, piece->output_count, place),
+        .scratch_bytes = step->slots[step->slot_count - 1]->bytes,
+    };
+
+    list_add(arena, segments, &entry, sizeof entry);
+}
+
+static void add_copy(struct arena *arena, const struct step *step, struct list *copies)
+{
+    const shunt_edge_report edge = describe_edge(arena, step->to->value, step->from->lane->place);
+    const shunt_copy_report entry = {
+        sizeof entry, arena_copy(arena, &edge, 1, sizeof edge), edge.device,
+        report_text(arena, place_name(step->to->lane->place)), step->to->bytes};
+
+    list_add(arena, copies, &entry, sizeof entry);
+}
+
+static shunt_status fill_report(void *subject, struct arena *arena, shunt_report *report)
+{
+    shunt_session *session = subject;
+    struct list segments = {0};
+    struct list copies = {0};
+    struct list memory = {0};
+    struct list fallbacks = {0};
+    struct plan *plan;
+
+    if (!session)
+        return fail(SHUNT_ERROR_ARGUMENT, "there is no session to report on");
+    TRY(plan_create(session, &plan));
+
+    const struct ranking *ranking = &plan->variant->partition.ranking;
+
+    for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        if (step->kind == STEP_SEGMENT && step->segment->piece.node_count)
+            add_segment(arena, plan, step, &segments);
+        if (step->kind == STEP_COPY && step->to->lane != step->from->lane)
+            add_copy(arena, step, &copies);
+    }
+    for (size_t i = 0; i < plan->demand_count; i++) {
+        const struct device *place = plan->demands[i].lane->place;
+        const shunt_memory_report entry = {sizeof entry, report_text(arena, place_name(place)),
+                                           weights_bytes(&session->model->weights, place),
+                                           plan->demands[i].bytes};
+
+        list_add(arena, &memory, &entry, sizeof entry);
+    }
+    for (size_t i = 0; i < ranking->fallback_count; i++)
+        list_add(arena, &fallbacks, ranking->fallbacks[i], strlen(ranking->fallbacks[i]) + 1);
+    report->segments = list_end(arena, &segments);
+    report->copies = list_end(arena, &copies);
+    report->memory = list_end(arena, &memory);
+    report->fallbacks = list_end(arena, &fallbacks);
+    plan_destroy(plan);
+    return SHUNT_OK;
+}
+
+shunt_status shunt_report_plan(shunt_session *session, shunt_report **report)
+{
+    return report_create(fill_report, session, report);
+}

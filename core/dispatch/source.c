@@ -1,0 +1,211 @@
+#include "dispatch/source.h"
+
+#include "dispatch/model.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const shunt_backend *find_rule(const struct origin *origin, const char *type)
+{
+    const struct registry *registry = &origin->setup->registry;
+
+    for (size_t i = 0; i < registry->count; i++) {
+        const shunt_plugin *plugin = registry_plugin(registry, i);
+        const shunt_backend *backend = plugin ? plugin->backend : NULL;
+
+        for (const char *const *op = backend ? backend->custom_ops : NULL; op && *op; op++)
+            if (strcmp(*op, type) == 0)
+                return backend;
+    }
+    return NULL;
+}
+
+static bool knows_custom(void *origin, const char *type)
+{
+    return find_rule(origin, type) != NULL;
+}
+
+static shunt_status infer_custom(void *origin, const shunt_graph *graph,
+                                 const shunt_node_info *node, shunt_result_fn *result, void *user)
+{
+    const shunt_backend *backend = find_rule(origin, node->type);
+
+    if (!backend)
+        return fail(SHUNT_ERROR_UNSUPPORTED, "no installed backend knows the op %s", node->type);
+    return backend->infer(graph, node, result, user);
+}
+
+static shunt_status evaluate(void *user, shunt_graph *graph, void *const *outputs)
+{
+    const struct origin *origin = user;
+
+    return model_evaluate(origin->setup, graph, outputs);
+}
+
+static void release_origin(void *user)
+{
+    struct origin *origin = user;
+    shunt_context *context = origin->setup->context;
+
+    setup_release(origin->setup);
+    shunt_context_destroy(context);
+    arena_clear(&origin->arena);
+    free(origin);
+}
+
+shunt_status source_new_graph(struct setup *setup, shunt_graph **graph)
+{
+    struct origin *origin = calloc(1, sizeof *origin);
+    const struct graph_hooks hooks = {origin, evaluate, knows_custom, infer_custom, release_origin};
+
+    *graph = NULL;
+    if (!origin)
+        return fail_memory();
+    origin->setup = setup_retain(setup);
+    context_retain(setup->context);
+
+    shunt_status status = graph_create(&hooks, graph);
+
+    if (status != SHUNT_OK) {
+        release_origin(origin);
+        return status;
+    }
+    for (size_t i = 0; i < setup->settings->bound_count && status == SHUNT_OK; i++) {
+        const struct dim_bound *bound = &setup->settings->bounds[i];
+
+        status = graph_bound_symbol(*graph, bound->name, bound->lowest, bound->highest);
+    }
+    if (status != SHUNT_OK) {
+        graph_destroy(*graph);
+        *graph = NULL;
+    }
+    return status;
+}
+
+shunt_status shunt_graph_create(shunt_context *context, shunt_graph **graph)
+{
+    struct setup *setup;
+
+    if (!context || !graph)
+        return fail(SHUNT_ERROR_ARGUMENT, "shunt_graph_create needs a context and a result");
+    *graph = NULL;
+    TRY(setup_get(context, NULL, &setup));
+
+    const shunt_status status = source_new_graph(setup, graph);
+
+    setup_release(setup);
+    return status;
+}
+
+void shunt_graph_destroy(shunt_graph *graph)
+{
+    if (graph)
+        graph_destroy(graph);
+}
+
+static shunt_status map_open_file(shunt_source *file, int descriptor)
+{
+    struct stat facts;
+
+    if (descriptor < 0 || fstat(descriptor, &facts) != 0)
+        return fail(SHUNT_ERROR_FILE, "%s", strerror(errno));
+    if (!S_ISREG(facts.st_mode))
+        return fail(SHUNT_ERROR_FILE, "it is not a regular file");
+    if (!facts.st_size)
+        return fail(SHUNT_ERROR_MODEL, "the file is empty");
+
+    void *data = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+
+    if (data == MAP_FAILED)
+        return fail(SHUNT_ERROR_FILE, "it cannot be mapped: %s", strerror(errno));
+    file->data = data;
+    file->bytes = (size_t)facts.st_size;
+    return SHUNT_OK;
+}
+
+static shunt_status pick_reader(struct source *source, const struct registry *registry)
+{
+    bool any = false;
+    int best = 0;
+
+    fail(SHUNT_ERROR_MODEL, "it is in no format that an installed reader knows (readers:");
+    for (size_t i = 0; i < registry->count; i++) {
+        const shunt_plugin *plugin = registry_plugin(registry, i);
+
+        if (!plugin || !plugin->reader)
+            continue;
+
+        const int sureness = plugin->reader->recognise(&source->file);
+
+        any = true;
+        if (sureness > best) {
+            best = sureness;
+            source->reader = plugin;
+        }
+        fail(SHUNT_ERROR_MODEL, "%s %s", shunt_error_message(), plugin->name);
+    }
+    if (!any)
+        return fail(SHUNT_ERROR_UNAVAILABLE, "no plugin that reads model files is installed");
+    return source->reader ? SHUNT_OK : fail(SHUNT_ERROR_MODEL, "%s)", shunt_error_message());
+}
+
+shunt_status source_open(struct source *source, struct setup *setup, const char *path)
+{
+    /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const shunt_status status = map_open_file(&source->file, descriptor);
+
+    if (descriptor >= 0)
+        close(descriptor);
+    TRY(status);
+    source->file.size = sizeof source->file;
+    source->file.path = strdup(path);
+    if (!source->file.path)
+        return fail_memory();
+    TRY(pick_reader(source, &setup->registry));
+    return settings_check_plugin(setup->settings, source->reader);
+}
+
+void source_close(struct source *source)
+{
+    if (source->file.data)
+        munmap((void *)source->file.data, source->file.bytes);
+    free((void *)source->file.path);
+}
+
+shunt_status source_read(const struct source *source, shunt_graph *graph)
+{
+    const shunt_scope scope = {.setup = graph_origin(graph)->setup, .plugin = source->reader};
+
+    context_progress(scope.setup->context, "reading", 0, 1);
+
+    const shunt_status status = source->reader->reader->read(&scope, &source->file, graph);
+
+    context_progress(scope.setup->context, "reading", 1, 1);
+    if (graph_origin(graph)->arena.exhausted)
+        return fail_memory();
+    if (graph_is_deferred(graph))
+        return SHUNT_OK;
+    return status == SHUNT_OK ? shunt_graph_status(graph) : status;
+}
+
+shunt_status source_name_output(shunt_graph *graph, const char *name, const shunt_value *value)
+{
+    if (graph_is_deferred(graph) && name) {
+        struct origin *origin = graph_origin(graph);
+        const char *copy = arena_format(&origin->arena, "%s", name);
+        const char **names = arena_grow(&origin->arena, origin->deferred_outputs,
+                                        origin->deferred_count, sizeof name);
+
+        if (!copy || !names)
+            return fail_memory();
+        names[origin->deferred_count++] = copy;
+        origin->deferred_outputs = names;
+    }
+    return shunt_graph_output(graph, name, value);
+}
