@@ -10,7 +10,7 @@ struct polynomial {
     double terms[TERMS]; /* by power */
 };
 
-const shunt_value *rule_relu(struct graph_copy *copy, const shunt_node *node)
+const shunt_value *recognise_relu(struct graph_copy *copy, const shunt_node *node)
 {
     double bound;
     const shunt_value *x = node->info.op == SHUNT_OP_MAX ? beside_scalar(node, &bound) : NULL;
@@ -113,7 +113,7 @@ static const shunt_value *match_gelu(struct graph_copy *copy, const shunt_value 
                       ATTRIBUTES(ATTRIBUTE_INT("tanh", is_tanh)));
 }
 
-const shunt_value *rule_gelu(struct graph_copy *copy, const shunt_node *node)
+const shunt_value *recognise_gelu(struct graph_copy *copy, const shunt_node *node)
 {
     double factor = 1;
     const shunt_node *product = made_by(without_factors(result_of(node), &factor), SHUNT_OP_MUL);

@@ -209,7 +209,7 @@ static const shunt_value *build_mask(struct graph_copy *copy, const struct atten
                         found->seen_if ? seen : hidden, found->seen_if ? hidden : seen);
 }
 
-const shunt_value *rule_attention(struct graph_copy *copy, const shunt_node *node)
+const shunt_value *recognise_attention(struct graph_copy *copy, const shunt_node *node)
 {
     const shunt_value_info *result = &result_of(node)->info;
     const shunt_value *v = operand_of(node, 1);

@@ -18,7 +18,7 @@ static const shunt_value *rebuild_conv(shunt_graph *graph, const shunt_node *con
     return graph_rebuild_node(graph, conv, operands, NULL);
 }
 
-const shunt_value *rule_conv_batch_norm(struct graph_copy *copy, const shunt_node *node)
+const shunt_value *recognise_conv_batch_norm(struct graph_copy *copy, const shunt_node *node)
 {
     enum { SCALE = 1, BIAS, MEAN, VARIANCE, OPERAND_COUNT };
     shunt_graph *graph = copy->to;
@@ -58,7 +58,7 @@ static bool is_per_channel(const shunt_value *constant, const shunt_value *image
            value_count(constant) == image->info.dims[1];
 }
 
-const shunt_value *rule_conv_bias(struct graph_copy *copy, const shunt_node *node)
+const shunt_value *recognise_conv_bias(struct graph_copy *copy, const shunt_node *node)
 {
     for (size_t side = 0; node->info.op == SHUNT_OP_ADD && side < 2; side++) {
         const shunt_value *image = operand_of(node, side);

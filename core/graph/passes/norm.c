@@ -121,7 +121,7 @@ static const shunt_value *absorb_parameter(struct graph_copy *copy, const shunt_
     return NULL;
 }
 
-const shunt_value *rule_layer_norm(struct graph_copy *copy, const shunt_node *node)
+const shunt_value *recognise_layer_norm(struct graph_copy *copy, const shunt_node *node)
 {
     struct norm norm = {0};
     shunt_dim axis = 0;
@@ -138,7 +138,7 @@ const shunt_value *rule_layer_norm(struct graph_copy *copy, const shunt_node *no
     return build_norm(copy->to, SHUNT_OP_LAYER_NORM, &norm);
 }
 
-const shunt_value *rule_rms_norm(struct graph_copy *copy, const shunt_node *node)
+const shunt_value *recognise_rms_norm(struct graph_copy *copy, const shunt_node *node)
 {
     struct norm norm = {0};
 

@@ -19,13 +19,13 @@ const char *const passes_rewrite_names[] = {
 
 /* The first that matches wins, so layer norm precedes the RMS norm that is part of it. */
 static rule_fn *const rules[REWRITE_COUNT] = {
-    [REWRITE_RELU] = rule_relu,
-    [REWRITE_GELU] = rule_gelu,
-    [REWRITE_LAYER_NORM] = rule_layer_norm,
-    [REWRITE_RMS_NORM] = rule_rms_norm,
-    [REWRITE_ATTENTION] = rule_attention,
-    [REWRITE_CONV_BATCH_NORM] = rule_conv_batch_norm,
-    [REWRITE_CONV_BIAS] = rule_conv_bias,
+    [REWRITE_RELU] = recognise_relu,
+    [REWRITE_GELU] = recognise_gelu,
+    [REWRITE_LAYER_NORM] = recognise_layer_norm,
+    [REWRITE_RMS_NORM] = recognise_rms_norm,
+    [REWRITE_ATTENTION] = recognise_attention,
+    [REWRITE_CONV_BATCH_NORM] = recognise_conv_batch_norm,
+    [REWRITE_CONV_BIAS] = recognise_conv_bias,
 };
 
 bool rewrite_enabled(const struct pass_options *options, enum rewrite rewrite)

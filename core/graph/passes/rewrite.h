@@ -39,8 +39,8 @@ stage_fn stage_simplify, stage_fold;
  */
 typedef const shunt_value *rule_fn(struct graph_copy *copy, const shunt_node *node);
 
-rule_fn rule_relu, rule_gelu, rule_layer_norm, rule_rms_norm, rule_attention, rule_conv_batch_norm,
-    rule_conv_bias;
+rule_fn recognise_relu, recognise_gelu, recognise_layer_norm, recognise_rms_norm,
+    recognise_attention, recognise_conv_batch_norm, recognise_conv_bias;
 
 /* Patterns. Each of these takes a NULL value or node as one that does not match. */
 
