@@ -38,7 +38,7 @@ static bool applies(shunt_op op, shunt_dtype dtype)
     if (shunt_dtype_is_float(dtype))
         return !logical && !shift;
     if (dtype == SHUNT_BOOL)
-        return logical || op == SHUNT_OP_EQUAL;
+        return logical || (op >= SHUNT_OP_MIN && !shift);
     return op < SHUNT_OP_FLOOR || op > SHUNT_OP_ERF;
 }
 
