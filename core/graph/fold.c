@@ -285,22 +285,29 @@ static const shunt_value *emit_constant(struct draft *draft, size_t count,
     return constant;
 }
 
-/* A `dim` node, then a cast and a reshape where they are needed. */
+static shunt_value *with_contents(shunt_value *value, const shunt_dim *contents)
+{
+    if (value)
+        value->contents = contents;
+    return value;
+}
+
+/* A `dim` node, then a cast and a reshape where they are needed. Each has the contents, since a
+ * later reshape may skip back to it. */
 static const shunt_value *emit_dims(struct draft *draft, size_t count, const shunt_dim *elements)
 {
     const shunt_dim *contents = graph_array(draft->graph, elements, count, sizeof *elements);
+    const shunt_attribute values = ATTRIBUTE_INTS("values", count, elements);
+    const shunt_attribute dtype = ATTRIBUTE_INT("dtype", draft->result.dtype);
     struct operand vector = {SHUNT_I64, 1, &(shunt_dim){(shunt_dim)count}};
-    shunt_value *value =
-        draft_emit(draft, SHUNT_OP_DIM, NULL, ATTRIBUTE_INTS("values", count, elements), vector);
+    const shunt_value *value =
+        with_contents(draft_emit(draft, SHUNT_OP_DIM, NULL, values, vector), contents);
 
     vector.dtype = draft->result.dtype;
     if (value && vector.dtype != SHUNT_I64)
-        value =
-            draft_emit(draft, SHUNT_OP_CAST, value, ATTRIBUTE_INT("dtype", vector.dtype), vector);
+        value = with_contents(draft_emit(draft, SHUNT_OP_CAST, value, dtype, vector), contents);
     if (value && draft->result.rank != 1)
-        value = draft_emit_reshape(draft, value, draft->result);
-    if (value)
-        value->contents = contents;
+        value = with_contents(draft_emit_reshape(draft, value, draft->result), contents);
     return value;
 }
 

@@ -46,6 +46,8 @@ static void test_exporter_chain(void)
           "a product of dims folds");
     holds(BINARY(DIV, shape, I64(-2)), "[-(batch/2), -(length/2), -384]",
           "division rounds towards zero");
+    holds(build_reshape(sketch, build_dim(sketch, SHUNT_I64, length), DIMS(1)), "[length]",
+          "a scalar dim that is unsqueezed is still known");
     holds(narrow, "[batch, length, 1]", "dims pass through i32");
     tap_ok(check_guards(DIMS(1, INT64_C(1) << 31)) != SHUNT_OK, "provided that they fit");
     tap_ok(stays(BINARY(EQUAL, shape, I64(1)), SHUNT_OP_EQUAL), "an undecided comparison stays");
