@@ -108,7 +108,8 @@ KIT_DEFINE_TYPE(f64, ulong, double, as_ulong(x), as_double(x))
 #define kit_fast_divide(a, b) ((a) / (b))
 #define kit_fast_sigmoid(x) (1 / (1 + exp(-(x))))
 
+/* Gelu needs this to reach 1 exactly, which not every driver's tanh does. */
 KIT_FUNCTION float kit_fast_tanh(float x)
 {
-    return tanh(x > 20 ? 20.0f : x < -20 ? -20.0f : x);
+    return fabs(x) > 9.1f ? sign(x) : tanh(x);
 }
