@@ -3,6 +3,7 @@
 #include "walk.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define NEWEST_OPSET 29
@@ -33,7 +34,20 @@ static void read_or_jump(struct onnx *onnx)
                         "the model's opset %" PRId64 " is read as opset %d, the newest known",
                         opset, NEWEST_OPSET);
     survey_ops(onnx, graph);
+    onnx->main_graph = graph;
     translate_model(onnx, graph, opset);
+}
+
+/* Where the reading has stopped for an input's data, the host still needs the outputs' names. */
+static void name_outputs(const struct onnx *onnx)
+{
+    char *cause = strdup(onnx->host->message());
+
+    for (size_t i = 0; i < onnx->main_graph->outputs.count; i++)
+        onnx->host->graph_output(onnx->graph, onnx->main_graph->outputs.at[i], NULL);
+    if (cause)
+        onnx->host->fail(onnx->status, "%s", cause);
+    free(cause);
 }
 
 /* The state lives in the caller, as a jump leaves this function's own variables undefined. */
@@ -55,6 +69,8 @@ static shunt_status read_model(const shunt_scope *scope, const shunt_source *sou
                         .nodes_allowed = (uint64_t)source->bytes * NODES_PER_BYTE};
     const shunt_status status = try_reading(&onnx);
 
+    if (onnx.status && onnx.main_graph)
+        name_outputs(&onnx);
     release_allocations(&onnx);
     return status;
 }

@@ -30,12 +30,13 @@ struct onnx {
     const shunt_source *source;
     shunt_graph *graph;
 
-    struct names *translations;   /* by op type */
-    struct names *functions;      /* by the `function_key` of a node that calls one */
-    struct names *external_files; /* by location */
-    struct call *call;            /* the node being translated, if any */
-    const char *stage;            /* what else is being read, for messages; may be NULL */
-    uint64_t nodes_allowed;       /* how many more nodes may be translated */
+    const struct graph *main_graph; /* once its translation has begun */
+    struct names *translations;     /* by op type */
+    struct names *functions;        /* by the `function_key` of a node that calls one */
+    struct names *external_files;   /* by location */
+    struct call *call;              /* the node being translated, if any */
+    const char *stage;              /* what else is being read, for messages; may be NULL */
+    uint64_t nodes_allowed;         /* how many more nodes may be translated */
 
     struct allocation *allocations;
     jmp_buf failure;
