@@ -192,6 +192,18 @@ static void late_operand(void)
     output(add(product, mean(tokens(), DIMS(1))));
 }
 
+/* As a GatherND is read: stacked coordinates, taken apart again, into a table that needs a cast. */
+static void stacked_indices(void)
+{
+    const value steps =
+        reshape(node(SHUNT_OP_IOTA, 0, NULL, WITH(INTS("length", LENGTH))), DIMS(LENGTH, 1));
+    const value pairs =
+        node(SHUNT_OP_CONCAT, OF(steps, unary(SHUNT_OP_NEG, steps)), WITH(INTS("axis", 1)));
+    const value table = cast(input(SHUNT_I64, DIMS(batch(), LENGTH)), SHUNT_F32);
+
+    output(gather(table, pairs, 1));
+}
+
 static void long_chain(void)
 {
     value x = linear(tokens(), WIDTH);
@@ -236,6 +248,7 @@ int main(void)
         {"a conv writes the layout that a matmul needs", {.build = flattened_conv}, 2},
         {"a BERT layer is seven steps, and the mask is made once", {.build = bert}, 16},
         {"sequence-first attention needs no copy", {.build = vit_layer}, 7},
+        {"a gather computes its indices and its table", {.build = stacked_indices}, 1},
         {"readers of a reduction join it", {.build = unit_length}, 1},
         {"a step is put off until its epilogue's operands are ready", {.build = late_operand}, 2},
     };

@@ -214,36 +214,58 @@ const struct formula *lower_elementwise(struct lowering *lowering)
     return lower_absorbed(lowering, apply_to_tensors(lowering, term, operands));
 }
 
-/* The i64 vector start, start + step... of the current node's length. */
-static const struct formula *progression(struct lowering *lowering, shunt_dim start, shunt_dim step)
+/* The i64 tensor of the current node's shape that counts along an axis. */
+static const struct formula *positions(struct lowering *lowering, size_t axis)
 {
-    struct term term = {.kind = KIT_INDEX, .dtype = SHUNT_I64, .offset = start, .strides = &step};
+    shunt_dim *strides = NEW(lowering, lowering->result->rank, shunt_dim);
 
-    if (step == 0 && shunt_dim_is_constant(start))
-        term = (struct term){.kind = KIT_LITERAL, .dtype = SHUNT_I64, .integer = start};
-    return formula_create(lowering, lowering->result->rank, lowering->result->dims, term);
+    strides[axis] = 1;
+    return formula_create(lowering, lowering->result->rank, lowering->result->dims,
+                          (struct term){.kind = KIT_INDEX, .dtype = SHUNT_I64, .strides = strides});
+}
+
+static const struct formula *integer(struct lowering *lowering, shunt_dim value)
+{
+    static const shunt_dim no_strides;
+    struct term term = {
+        .kind = KIT_INDEX, .dtype = SHUNT_I64, .offset = value, .strides = &no_strides};
+
+    if (shunt_dim_is_constant(value))
+        term = (struct term){.kind = KIT_LITERAL, .dtype = SHUNT_I64, .integer = value};
+    return formula_create(lowering, 0, NULL, term);
+}
+
+const struct formula *lower_stack(struct lowering *lowering, size_t axis, size_t count,
+                                  const struct formula *const *parts)
+{
+    const shunt_value_info *result = lowering->result;
+    const struct term less = {.dtype = SHUNT_BOOL, .op = SHUNT_OP_LESS, .argument_count = 2};
+    const struct term select = {.dtype = result->dtype, .op = SHUNT_OP_SELECT, .argument_count = 3};
+    const struct formula *stack = lower_expanded(lowering, parts[0], result->rank, result->dims);
+
+    for (size_t i = 1; i < count; i++) {
+        const struct formula *compared[] = {positions(lowering, axis),
+                                            integer(lowering, (shunt_dim)i)};
+        const struct formula *choices[] = {apply_to_tensors(lowering, less, compared), stack,
+                                           parts[i]};
+
+        stack = apply_to_tensors(lowering, select, choices);
+    }
+    return stack;
 }
 
 const struct formula *lower_iota(struct lowering *lowering)
 {
-    return progression(lowering, 0, 1);
+    return positions(lowering, 0);
 }
 
 const struct formula *lower_dim(struct lowering *lowering)
 {
-    const struct term less = {.dtype = SHUNT_BOOL, .op = SHUNT_OP_LESS, .argument_count = 2};
-    const struct term select = {.dtype = SHUNT_I64, .op = SHUNT_OP_SELECT, .argument_count = 3};
     size_t count;
     const shunt_dim *values = kit_host->node_ints(lowering->node, "values", &count);
-    const struct formula *vector = progression(lowering, values[0], 0);
+    const struct formula **parts = NEW(lowering, count, const struct formula *);
 
-    for (size_t i = 1; i < count; i++) {
-        const struct formula *compared[] = {progression(lowering, 0, 1),
-                                            progression(lowering, (shunt_dim)i, 0)};
-        const struct formula *choices[] = {apply_to_tensors(lowering, less, compared), vector,
-                                           progression(lowering, values[i], 0)};
-
-        vector = apply_to_tensors(lowering, select, choices);
-    }
-    return vector;
+    for (size_t i = 0; i < count; i++)
+        parts[i] = integer(lowering, values[i]);
+    return lower_stack(lowering, 0, count, parts);
 }

@@ -178,6 +178,9 @@ size_t lower_cast(struct lowering *lowering, struct formula *formula, size_t ter
                   shunt_dtype dtype);
 const struct formula *lower_sum(struct lowering *lowering, size_t rank, const shunt_dim *dims,
                                 const struct formula *a, const struct formula *b);
+/* The current node's result as a choice among its slices along an axis. */
+const struct formula *lower_stack(struct lowering *lowering, size_t axis, size_t count,
+                                  const struct formula *const *parts);
 const struct formula *lower_zeros(struct lowering *lowering, const shunt_value_info *like);
 
 /* Each lowers the current node, and returns its result, or NULL after defining that itself. */

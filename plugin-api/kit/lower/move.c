@@ -3,6 +3,8 @@
 
 /* With more borders than this, a pad fills the whole result first. */
 #define MAX_BORDER_STEPS 2
+#define MAX_GATHERED_OPERATIONS 2
+#define MAX_STACKED_PARTS 4
 
 /* The result's axes in the order that the inputs have in memory, by the one with the most axes. */
 static size_t *inherited_order(struct lowering *lowering)
@@ -54,9 +56,31 @@ static void write_part(struct lowering *lowering, const struct formula *part,
                 placement);
 }
 
+/* A few single slices that read no memory, such as the coordinates of an index, as a choice by
+ * position. NULL for any other concat. */
+static const struct formula *stacked(struct lowering *lowering, size_t axis)
+{
+    const size_t count = lowering->info->input_count;
+    const struct formula *parts[MAX_STACKED_PARTS];
+
+    if (count > MAX_STACKED_PARTS)
+        return NULL;
+    for (size_t i = 0; i < count; i++) {
+        parts[i] = lower_inlined(lowering, lower_input(lowering, i));
+        if (formula_buffer_count(parts[i]) || formula_extent(lowering, parts[i], axis) != 1)
+            return NULL;
+    }
+    return lower_stack(lowering, axis, count, parts);
+}
+
 const struct formula *lower_concat(struct lowering *lowering)
 {
     const size_t axis = (size_t)*lower_ints(lowering, "axis");
+    const struct formula *stack = stacked(lowering, axis);
+
+    if (stack)
+        return stack;
+
     const struct formula *whole = result_in_parts(lowering);
     shunt_dim start = 0;
 
@@ -147,6 +171,16 @@ static bool fixed_index(struct lowering *lowering, const struct formula *indices
     return true;
 }
 
+/* Whether the table can be computed at just the points that are gathered, by moving its loads. */
+static bool gathers_in_place(const struct lowering *lowering, const struct formula *table,
+                             const struct formula *indices)
+{
+    return lower_is_cheap(table, MAX_GATHERED_OPERATIONS) && !formula_count(table, KIT_INDEX) &&
+           !formula_count(table, KIT_GATHER) &&
+           lower_fits(lowering, table->term_count + indices->term_count,
+                      formula_buffer_count(table) + formula_buffer_count(indices));
+}
+
 const struct formula *lower_gather(struct lowering *lowering)
 {
     const size_t axis = (size_t)*lower_ints(lowering, "axis");
@@ -162,25 +196,37 @@ const struct formula *lower_gather(struct lowering *lowering)
         spread_gather(lowering, axis, &table, &indices);
         return table;
     }
-    if (!lower_fits(lowering, indices->term_count + 1, formula_buffer_count(indices) + 1))
+    if (!gathers_in_place(lowering, table, indices))
+        table = lower_stored(lowering, table);
+    if (!gathers_in_place(lowering, table, indices))
         indices = lower_stored(lowering, indices);
-    table = lower_unsplit(lowering, lower_stored(lowering, table), axis);
+    table = lower_unsplit(lowering, table, axis);
 
-    const shunt_dim stride = formula_root(table)->strides[formula_innermost(table, axis)];
+    const struct formula *unspread = table;
+    const size_t along = formula_innermost(table, axis);
+    size_t *places = NEW(lowering, table->term_count, size_t);
 
     spread_gather(lowering, axis, &table, &indices);
 
     struct formula *gathered = formula_copy(lowering, indices);
-    struct term term = *formula_root(table);
 
-    term.kind = KIT_GATHER;
-    term.argument_count = 1;
-    term.arguments[0] = indices->root;
-    term.extent = extent;
-    term.stride = stride;
-    term.node = lowering->node;
-    formula_add(lowering, gathered, term);
-    return gathered;
+    for (size_t t = 0; t < table->term_count; t++) {
+        struct term term = table->terms[t];
+
+        if (term.kind != KIT_LOAD) {
+            places[t] = formula_import(lowering, gathered, term, places);
+            continue;
+        }
+        term.kind = KIT_GATHER;
+        term.argument_count = 1;
+        term.arguments[0] = indices->root;
+        term.extent = extent;
+        term.stride = unspread->terms[t].strides[along];
+        term.node = lowering->node;
+        places[t] = formula_add(lowering, gathered, term);
+    }
+    gathered->root = places[table->root];
+    return formula_prune(lowering, gathered, NULL);
 }
 
 const struct formula *lower_whole_node(struct lowering *lowering)
