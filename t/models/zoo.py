@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
+from match import snr
 from onnx import numpy_helper
 from torch import Tensor, nn
 
@@ -145,7 +146,10 @@ def seed_weights(model: nn.Module) -> None:
             module.weight.uniform_(0.7, 1.3)
         if isinstance(module, nn.BatchNorm2d):
             # Where half of all units are off, a random network amplifies errors at every layer.
-            module.bias.normal_(1, 0.3)
+            module.bias.normal_(0.5, 0.3)
+        if isinstance(module, nn.Conv2d) and module.groups > 1:
+            # So does a depthwise filter that passes mostly high frequencies.
+            module.weight.add_(1 / module.kernel_size[0])
         if name.endswith(BRANCH_ENDS):
             for parameter in module.parameters():
                 parameter.mul_(0.3)
@@ -155,7 +159,7 @@ def seed_weights(model: nn.Module) -> None:
 
 
 def calibrate(model: nn.Module, images: Tensor) -> None:
-    """Measures the batch norms' statistics, and gives the logits a mean near 0 and a spread of 1."""
+    """Measures batch norms' statistics, and makes each logit vary by 1 round a seeded mean."""
     for module in model.modules():
         if isinstance(module, nn.BatchNorm2d):
             module.momentum = 1.0
@@ -165,7 +169,7 @@ def calibrate(model: nn.Module, images: Tensor) -> None:
     head = [module for module in model.modules() if isinstance(module, nn.Linear)][-1]
     spread = logits.std(0).mean()
     head.weight.div_(spread)
-    head.bias.sub_(logits.mean(0)).div_(spread)
+    head.bias.sub_(logits.mean(0)).div_(spread).add_(torch.randn_like(head.bias), alpha=2)
 
 
 def build(name: str) -> nn.Module:
@@ -235,11 +239,6 @@ def export(
         data = example_inputs(name, batch, seed)
         arrays = [tensor.numpy() for tensor in data]
         write_data_set(folder / f"test_data_set_{seed}", arrays, evaluate(model, data))
-
-
-def snr(expected: np.ndarray, actual: np.ndarray) -> float:
-    expected = expected.astype(np.float64)
-    return float(10 * np.log10(np.sum(expected**2) / np.sum((expected - actual) ** 2)))
 
 
 def describe_conditioning(name: str) -> str:

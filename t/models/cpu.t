@@ -1,0 +1,3 @@
+#!/bin/sh
+. "$SHUNT_SOURCE/t/models/small.sh"
+small_models_match cpu
