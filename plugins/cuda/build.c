@@ -80,7 +80,13 @@ static shunt_status report_log(nvrtcProgram unit, nvrtcResult result)
 
 static shunt_status translate(const struct build *build, nvrtcProgram unit, struct job *job)
 {
-    const char *options[] = {build->target, "-std=c++17"};
+    const char *options[] = {
+        build->target,
+        "-std=c++17",
+#if CUDA_VERSION >= 12090
+        "--no-cache", /* NVRTC's own, in the user's home, would ignore shunt's settings */
+#endif
+    };
     const nvrtcResult result = nvrtcCompileProgram(unit, sizeof options / sizeof *options, options);
 
     if (result != NVRTC_SUCCESS)

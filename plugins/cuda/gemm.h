@@ -67,6 +67,10 @@ static inline int gemm_tile_rows(const struct cuda_tile *tile)
     return 64 * tile->groups * tile->strips;
 }
 
+/* The engine's tiles, and whether one can take the problem at all. */
+const struct cuda_tile *gemm_all_tiles(const struct cuda_program *program, size_t *count);
+bool gemm_tile_is_possible(const struct cuda_gemm *gemm, const struct cuda_tile *tile);
+
 enum { GEMM_MOST_TILES = 12 };
 
 /* The tiles worth compiling for the problem, and how many there are. */

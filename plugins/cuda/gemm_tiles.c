@@ -152,7 +152,13 @@ double gemm_estimate(const struct cuda_program *program, const struct cuda_gemm 
            products + epilogue;
 }
 
-static bool is_possible(const struct cuda_gemm *gemm, const struct cuda_tile *tile)
+const struct cuda_tile *gemm_all_tiles(const struct cuda_program *program, size_t *count)
+{
+    *count = program->engine == CUDA_WGMMA ? COUNT(hopper_tiles) : COUNT(mma_tiles);
+    return program->engine == CUDA_WGMMA ? hopper_tiles : mma_tiles;
+}
+
+bool gemm_tile_is_possible(const struct cuda_gemm *gemm, const struct cuda_tile *tile)
 {
     return tile->split == 1 || (shunt_dim_is_constant(gemm->blocks) && gemm->blocks >= tile->split);
 }
@@ -171,16 +177,15 @@ static const struct cuda_tile *best_tile(const struct cuda_program *program,
                                          const struct gemm_sizes *sizes,
                                          const struct cuda_tile *tiles, size_t taken)
 {
-    const bool hopper = program->engine == CUDA_WGMMA;
-    const struct cuda_tile *table = hopper ? hopper_tiles : mma_tiles;
-    const struct cuda_tile *end = table + (hopper ? COUNT(hopper_tiles) : COUNT(mma_tiles));
+    size_t count;
+    const struct cuda_tile *table = gemm_all_tiles(program, &count);
     const struct cuda_tile *best = NULL;
     double best_time = 0;
 
-    for (const struct cuda_tile *tile = table; tile < end; tile++) {
+    for (const struct cuda_tile *tile = table; tile < table + count; tile++) {
         const double time = gemm_estimate(program, gemm, tile, sizes);
 
-        if (is_possible(gemm, tile) && !is_among(tile, tiles, taken) &&
+        if (gemm_tile_is_possible(gemm, tile) && !is_among(tile, tiles, taken) &&
             (!best || time < best_time)) {
             best = tile;
             best_time = time;

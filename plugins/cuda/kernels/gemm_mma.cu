@@ -105,5 +105,5 @@ KIT_KERNEL __launch_bounds__(128) shunt_kernel(KIT_PARAMETERS)
         multiply_stage(sums, shared_base() + block % STAGES * STAGE_BYTES);
     }
     load_first_patches(KIT_ARGUMENTS, lane, inputs);
-    store_patches(KIT_ARGUMENTS, lane, inputs, sums);
+    store_tile(KIT_ARGUMENTS, tile, lane, inputs, sums);
 }

@@ -101,15 +101,17 @@ KIT_FUNCTION void pick_sums(const float (&sums)[STRIPS][TILE_COLUMNS / 2], int p
         result[i] = sums[patch / CHUNKS][patch % CHUNKS * 16 + i / 2 * 4 + half * 2 + i % 2];
 }
 
+template <bool whole>
 KIT_FUNCTION void store_result(KIT_PARAMETERS, place at, const epilogue_inputs &inputs,
                                const float (&result)[8])
 {
-    if ((ROWS % TILE_ROWS == 0 || at.row < ROWS) &&
-        (COLUMNS % TILE_COLUMNS == 0 || at.column < COLUMNS))
+    if (whole || ((ROWS % TILE_ROWS == 0 || at.row < ROWS) &&
+                  (COLUMNS % TILE_COLUMNS == 0 || at.column < COLUMNS)))
         epilogue_store(KIT_ARGUMENTS, at.batch, at.row, at.column, inputs, result);
 }
 
 /* Follows load_first_patches, and keeps as many loads in flight. */
+template <bool whole>
 KIT_FUNCTION void store_patches(KIT_PARAMETERS, place lane, epilogue_inputs (&inputs)[PATCHES][2],
                                 const float (&sums)[STRIPS][TILE_COLUMNS / 2])
 {
@@ -120,10 +122,23 @@ KIT_FUNCTION void store_patches(KIT_PARAMETERS, place lane, epilogue_inputs (&in
             float result[8];
 
             pick_sums(sums, patch, half, result);
-            store_result(KIT_ARGUMENTS, place_patch(lane, patch, half), inputs[patch][half],
+            store_result<whole>(KIT_ARGUMENTS, place_patch(lane, patch, half), inputs[patch][half],
                          result);
         }
         if (patch + PATCHES_AHEAD < PATCHES)
             load_patch(KIT_ARGUMENTS, lane, patch + PATCHES_AHEAD, inputs[patch + PATCHES_AHEAD]);
     }
+}
+
+/* A test round each store keeps their arithmetic from overlapping, so inner tiles go without. */
+KIT_FUNCTION void store_tile(KIT_PARAMETERS, place tile, place lane,
+                             epilogue_inputs (&inputs)[PATCHES][2],
+                             const float (&sums)[STRIPS][TILE_COLUMNS / 2])
+{
+    if ((ROWS % TILE_ROWS == 0 || tile.row + TILE_ROWS <= ROWS) && ROWS >= TILE_ROWS &&
+        (COLUMNS % TILE_COLUMNS == 0 || tile.column + TILE_COLUMNS <= COLUMNS) &&
+        COLUMNS >= TILE_COLUMNS)
+        store_patches<true>(KIT_ARGUMENTS, lane, inputs, sums);
+    else
+        store_patches<false>(KIT_ARGUMENTS, lane, inputs, sums);
 }

@@ -174,7 +174,7 @@ KIT_FUNCTION void store_split(KIT_PARAMETERS, place lane, epilogue_inputs (&inpu
             total[i % 2 * 4 + 2] += part.z;
             total[i % 2 * 4 + 3] += part.w;
         }
-        store_result(KIT_ARGUMENTS, place_patch(lane, share / 2, share % 2),
+        store_result<false>(KIT_ARGUMENTS, place_patch(lane, share / 2, share % 2),
                      inputs[share / 2][share % 2], total);
     }
 }
@@ -191,7 +191,7 @@ KIT_FUNCTION void multiply(KIT_PARAMETERS, int warp, int blocks)
 #pragma unroll 1
     for (unsigned index = blockIdx.x / SPLIT + team * TILE_STRIDE; index < TILES;
          index += TEAMS * TILE_STRIDE, turn += TEAMS) {
-        const place lane = place_lane(place_tile(KIT_ARGUMENTS, index), first_strip);
+        const place tile = place_tile(KIT_ARGUMENTS, index), lane = place_lane(tile, first_strip);
         cursor ring = {(int)(turn * blocks % STAGES), turn * blocks / STAGES % 2};
         float sums[STRIPS][TILE_COLUMNS / 2];
         epilogue_inputs inputs[PATCHES][2];
@@ -221,7 +221,7 @@ KIT_FUNCTION void multiply(KIT_PARAMETERS, int warp, int blocks)
         if (SPLIT > 1)
             store_split(KIT_ARGUMENTS, lane, inputs, sums);
         else
-            store_patches(KIT_ARGUMENTS, lane, inputs, sums);
+            store_tile(KIT_ARGUMENTS, tile, lane, inputs, sums);
     }
 }
 
@@ -254,7 +254,7 @@ KIT_KERNEL CLUSTER __launch_bounds__(THREADS, RESIDENT)
 #if MATH_REGISTERS
         asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(FEED_REGISTERS));
 #endif
-        if (threadIdx.x == MATH_THREADS)
+        if (warp == MATH_THREADS / 32 && elect_lane())
             feed(KIT_ARGUMENTS, &map, first, end);
     } else {
 #if MATH_REGISTERS

@@ -5,6 +5,16 @@ struct __align__(64) tensor_map
     unsigned char opaque[128];
 };
 
+/* True in one lane. The compiler knows that, and so issues its copies without a loop over lanes. */
+KIT_FUNCTION bool elect_lane()
+{
+    int elected;
+
+    asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.b32 %0, 1, 0, one; }"
+                 : "=r"(elected));
+    return elected;
+}
+
 KIT_FUNCTION void barrier_init(unsigned barrier, int arrivals)
 {
     asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier), "r"(arrivals)

@@ -1,0 +1,44 @@
+#include "gpu.h"
+
+#include <stdlib.h>
+
+void require(shunt_status status)
+{
+    if (status != SHUNT_OK)
+        tap_bail("%s", shunt_error_message());
+}
+
+shunt_context *gpu_context(void)
+{
+    shunt_context *context;
+    shunt_tensor *probe;
+
+    require(shunt_context_create(NULL, 0, &context));
+    require(shunt_context_set(context, "dispatch.fallback", "error"));
+
+    const shunt_status status = shunt_tensor_create(context, "cuda:0", SHUNT_F32, 0, NULL, &probe);
+
+    if (status == SHUNT_ERROR_UNAVAILABLE)
+        tap_skip_all(shunt_error_message());
+    require(status);
+    shunt_tensor_destroy(probe);
+    return context;
+}
+
+shunt_model *compile_for(shunt_context *context, const struct trial *trial, const char *backend)
+{
+    shunt_model *model;
+
+    require(shunt_context_set(context, "dispatch.backends", backend));
+    require(shunt_model_compile(trial->graph, &model));
+    return model;
+}
+
+void end_trial(struct trial *trial)
+{
+    shunt_graph_destroy(trial->graph);
+    for (size_t i = 0; i < trial->output_count; i++)
+        free(trial->outputs[i].name);
+    free(trial->outputs);
+    free(trial->inputs);
+}
