@@ -1,7 +1,7 @@
 # The -rpath makes libtool build shared objects, which it otherwise would not for tests.
 DISPATCH_PLUGIN_FLAGS = $(PLUGIN_FLAGS) -rpath $(plugindir)
 DISPATCH_PLUGIN = t/dispatch/plugin/device.c t/dispatch/plugin/device.h \
-	t/dispatch/plugin/interpreter.c t/dispatch/plugin/plugin.c
+	t/dispatch/plugin/interpreter.c t/dispatch/plugin/plugin.c t/dispatch/plugin/reader.c
 
 check_LTLIBRARIES += t/dispatch/plugin/near.la t/dispatch/plugin/far.la \
 	t/dispatch/broken/broken.la t/dispatch/libfixture.la
@@ -31,3 +31,9 @@ t_dispatch_sessions_t_SOURCES = t/dispatch/sessions.c
 t_dispatch_sessions_t_CPPFLAGS = $(TEST_CPPFLAGS)
 t_dispatch_sessions_t_LDADD = t/dispatch/libfixture.la libcore.la
 t_dispatch_sessions_t_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=reallocarray
+
+check_PROGRAMS += t/dispatch/variants.t
+TESTS += t/dispatch/variants.t
+t_dispatch_variants_t_SOURCES = t/dispatch/variants.c
+t_dispatch_variants_t_CPPFLAGS = $(TEST_CPPFLAGS)
+t_dispatch_variants_t_LDADD = t/dispatch/libfixture.la libshunt.la

@@ -97,7 +97,8 @@ SHUNT_API shunt_status shunt_session_bind_input(shunt_session *session, const ch
                                                 const shunt_tensor *tensor);
 
 /* Has runs write an output to the caller's memory, which must have that run's shape.
- * NULL returns the output to memory of the session's own. */
+ * NULL returns the output to memory of the session's own. On a device, a run also rewrites the gaps
+ * of a strided output with what they held, so nothing else may write them meanwhile. */
 SHUNT_API shunt_status shunt_session_bind_output(shunt_session *session, const char *name,
                                                  const shunt_tensor *tensor);
 

@@ -22,6 +22,7 @@ struct job {
 
 extern const shunt_host *host;
 extern const shunt_memory device_memory;
+extern const shunt_reader test_reader;
 
 shunt_status device_open(const shunt_scope *scope, size_t index, void **device);
 void device_close(void *device);

@@ -102,7 +102,7 @@ const shunt_plugin *shunt_plugin_entry(const shunt_host *given)
                                           .infer = infer};
     static const shunt_plugin plugin = {
         sizeof plugin, SHUNT_PLUGIN_ABI, NEAR ? "near" : "far", "devices for tests", &backend,
-        NULL,          options};
+        &test_reader,  options};
 
     host = given;
     memory = device_memory;
