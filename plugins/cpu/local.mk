@@ -1,0 +1,57 @@
+CPU_KERNELS = \
+	plugins/cpu/kernels/elementwise.c \
+	plugins/cpu/kernels/functions.h \
+	plugins/cpu/kernels/isa.h \
+	plugins/cpu/kernels/kernels.h \
+	plugins/cpu/kernels/multiply.c \
+	plugins/cpu/kernels/table.c \
+	plugins/cpu/kernels/transforms.c \
+	plugins/cpu/kernels/vector.h \
+	plugins/cpu/kernels/window.c
+
+# Kernels and the interpreter use one scratch block for values of every type.
+CPU_CFLAGS = $(AM_CFLAGS) -fno-strict-aliasing
+CPU_AVX2_CFLAGS = $(CPU_CFLAGS) -mavx2 -mfma -mf16c
+
+if BUILD_CPU
+plugin_LTLIBRARIES += plugins/cpu.la
+plugins_cpu_la_CPPFLAGS = $(KIT_CPPFLAGS)
+plugins_cpu_la_CFLAGS = $(CPU_CFLAGS)
+plugins_cpu_la_LDFLAGS = $(PLUGIN_FLAGS)
+plugins_cpu_la_LIBADD = libkit.la plugins/cpu/libbaseline.la -lm
+plugins_cpu_la_SOURCES = \
+	plugins/cpu/access.c \
+	plugins/cpu/access.h \
+	plugins/cpu/apply.c \
+	plugins/cpu/attention.c \
+	plugins/cpu/chain.c \
+	plugins/cpu/chain.h \
+	plugins/cpu/convert.c \
+	plugins/cpu/epilogue.c \
+	plugins/cpu/image.c \
+	plugins/cpu/image.h \
+	plugins/cpu/interpret.c \
+	plugins/cpu/node.c \
+	plugins/cpu/plugin.c \
+	plugins/cpu/product.c \
+	plugins/cpu/program.c \
+	plugins/cpu/program.h \
+	plugins/cpu/values.h \
+	plugins/cpu/weights.c \
+	plugins/cpu/winograd.c \
+	plugins/cpu/workers.c \
+	plugins/cpu/workers.h
+
+noinst_LTLIBRARIES += plugins/cpu/libbaseline.la
+plugins_cpu_libbaseline_la_SOURCES = $(CPU_KERNELS)
+plugins_cpu_libbaseline_la_CFLAGS = -DCPU_ISA=baseline $(CPU_CFLAGS) -ffp-contract=fast
+
+if HOST_X86_64
+noinst_LTLIBRARIES += plugins/cpu/libavx2.la plugins/cpu/libavx512.la
+plugins_cpu_la_LIBADD += plugins/cpu/libavx2.la plugins/cpu/libavx512.la
+plugins_cpu_libavx2_la_SOURCES = $(CPU_KERNELS)
+plugins_cpu_libavx2_la_CFLAGS = -DCPU_ISA=avx2 $(CPU_AVX2_CFLAGS)
+plugins_cpu_libavx512_la_SOURCES = $(CPU_KERNELS)
+plugins_cpu_libavx512_la_CFLAGS = -DCPU_ISA=avx512 $(CPU_AVX2_CFLAGS) -mavx512f
+endif
+endif

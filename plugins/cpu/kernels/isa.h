@@ -1,0 +1,42 @@
+/* The kernels of the instruction set being compiled, which the build names in CPU_ISA. */
+#ifndef SHUNT_CPU_ISA_H
+#define SHUNT_CPU_ISA_H
+
+#include "kernels.h"
+#include "vector.h"
+
+#define ISA_JOIN(name, isa) cpu_##name##_##isa
+#define ISA_EXPAND(name, isa) ISA_JOIN(name, isa)
+#define ISA(name) ISA_EXPAND(name, CPU_ISA)
+
+#define PANEL_COLUMNS (PANEL_VECTORS * LANES)
+
+cpu_map_fn *ISA(find_map)(shunt_op op, bool tanh_form);
+float ISA(reduce)(shunt_op op, const float *values, int64_t count);
+void ISA(fill)(float *values, float value, int64_t count);
+void ISA(from_f16)(float *values, const uint16_t *halves, int64_t count);
+void ISA(to_f16)(uint16_t *halves, const float *values, int64_t count);
+void ISA(softmax)(float *values, int64_t count, float scale, const float *mask, bool zero_empty);
+void ISA(multiply)(const struct cpu_product *product);
+void ISA(unfold)(const struct cpu_span *span, float *rows);
+void ISA(depthwise)(const struct cpu_span *span, const float *weights, int64_t weight_pitch,
+                    const struct cpu_finish *finish);
+void ISA(pool)(const struct cpu_span *span, shunt_combine kind, bool count_padding,
+               const struct cpu_finish *finish);
+void ISA(winograd_input)(const struct cpu_span *span, const struct cpu_planes *planes);
+void ISA(winograd_output)(const struct cpu_planes *planes, int64_t channels, int64_t height,
+                          int64_t width, int64_t row_pixels, const struct cpu_finish *finish);
+
+INLINE void finish_vector(const struct cpu_finish *finish, floats sum, int64_t row, int64_t column,
+                          int64_t lanes)
+{
+    if (finish->bias)
+        sum += load_lanes(finish->bias + column, lanes);
+    if (finish->residual)
+        sum += load_lanes(finish->residual + row * finish->residual_pitch + column, lanes);
+    if (finish->clamps)
+        sum = at_most(at_least(sum, splat(finish->lowest)), splat(finish->highest));
+    store_lanes(finish->output + row * finish->output_pitch + column, sum, lanes);
+}
+
+#endif

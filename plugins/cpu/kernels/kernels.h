@@ -1,0 +1,103 @@
+/* The inner loops, on f32 in memory. This folder is compiled once per instruction set.
+ * No kernel needs aligned memory, or touches an element outside those it is given. */
+#ifndef SHUNT_CPU_KERNELS_H
+#define SHUNT_CPU_KERNELS_H
+
+#include <shunt/ops.h>
+
+/* Rows of a product that are held in registers at once. */
+#define CPU_TILE_ROWS 6
+/* Depthwise outputs that are held in registers at once, so that neighbours share their loads. */
+#define CPU_RUN_PIXELS 7
+
+/* Writes clamp(sum + bias[column] + residual[row][column]) to output[row][column]. */
+struct cpu_finish {
+    float *output;
+    int64_t output_pitch;
+    const float *bias;     /* may be NULL */
+    const float *residual; /* may be NULL */
+    int64_t residual_pitch;
+    bool clamps;
+    float lowest;
+    float highest;
+};
+
+/* a[rows][depth] times b, which is packed as [panel][depth][panel_columns]. */
+struct cpu_product {
+    int64_t rows;
+    int64_t columns;
+    int64_t depth;
+    const float *a;
+    int64_t a_pitch;
+    const float *b;
+    const float *upcoming; /* the b that the caller will use next, to prefetch; may be NULL */
+    struct cpu_finish finish;
+};
+
+/* A window that slides over one channels-last image. Each pair is (H, W). */
+struct cpu_slide {
+    int64_t extent[2];
+    int64_t pitch[2];
+    int64_t size[2];
+    int64_t strides[2];
+    int64_t dilations[2];
+    int64_t before[2];
+    int64_t after[2];
+    int64_t output[2];
+};
+
+/* Output pixels that are neighbours in one row of an image. */
+struct cpu_span {
+    const struct cpu_slide *slide;
+    const float *image;
+    int64_t y;
+    int64_t x;
+    int64_t pixels;
+    int64_t channels;
+};
+
+/* Winograd's F(edge x edge, 3 x 3). Each of its (edge + 2)^2 points is a plane of its own. */
+struct cpu_planes {
+    int edge; /* 2 or 4 */
+    float *first;
+    int64_t pitch;
+};
+
+typedef void cpu_map_fn(float *result, const float *a, const float *b, int64_t count);
+
+struct cpu_kernels {
+    int64_t panel_columns;
+
+    /* Elementwise kernels; NULL for an op that has none. The result may be an argument. */
+    cpu_map_fn *(*find_map)(shunt_op op, bool tanh_form);
+    /* The sum, product, min or max, as `op` names it, of at least one value. */
+    float (*reduce)(shunt_op op, const float *values, int64_t count);
+    void (*fill)(float *values, float value, int64_t count);
+    void (*from_f16)(float *values, const uint16_t *halves, int64_t count);
+    void (*to_f16)(uint16_t *halves, const float *values, int64_t count);
+    /* Replaces values by the softmax of scale * values + mask. The mask may be NULL. */
+    void (*softmax)(float *values, int64_t count, float scale, const float *mask, bool zero_empty);
+
+    void (*multiply)(const struct cpu_product *product);
+
+    /* Writes each pixel's window as a row of [H][W][channels], with zeros for the padding. */
+    void (*unfold)(const struct cpu_span *span, float *rows);
+    /* The weights are [H][W][weight_pitch]. */
+    void (*depthwise)(const struct cpu_span *span, const float *weights, int64_t weight_pitch,
+                      const struct cpu_finish *finish);
+    void (*pool)(const struct cpu_span *span, shunt_combine kind, bool count_padding,
+                 const struct cpu_finish *finish);
+
+    /* Transforms the input of the tile whose first output is the span's first pixel. */
+    void (*winograd_input)(const struct cpu_span *span, const struct cpu_planes *planes);
+    /* Transforms a tile back, and keeps `height` by `width` of its pixels. Its rows are
+     * `row_pixels` rows of the finish apart. */
+    void (*winograd_output)(const struct cpu_planes *planes, int64_t channels, int64_t height,
+                            int64_t width, int64_t row_pixels, const struct cpu_finish *finish);
+};
+
+extern const struct cpu_kernels cpu_kernels_baseline;
+extern const struct cpu_kernels cpu_kernels_avx2;
+extern const struct cpu_kernels cpu_kernels_avx512;
+
+#endif

@@ -1,0 +1,18 @@
+/* One instruction set's table of kernels. */
+#include "isa.h"
+
+const struct cpu_kernels ISA(kernels) = {
+    .panel_columns = PANEL_COLUMNS,
+    .find_map = ISA(find_map),
+    .reduce = ISA(reduce),
+    .fill = ISA(fill),
+    .from_f16 = ISA(from_f16),
+    .to_f16 = ISA(to_f16),
+    .softmax = ISA(softmax),
+    .multiply = ISA(multiply),
+    .unfold = ISA(unfold),
+    .depthwise = ISA(depthwise),
+    .pool = ISA(pool),
+    .winograd_input = ISA(winograd_input),
+    .winograd_output = ISA(winograd_output),
+};
