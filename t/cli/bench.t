@@ -22,4 +22,14 @@ ok "an input may come from a file" printed "input x: f32[2, 3] on cpu"
 run "$SHUNT" bench dense.onnx --runs 1 --trace absent/trace.json
 ok "a trace that cannot be written is a failure" refused 1 "cannot write absent/trace.json"
 
+SHUNT_PLUGIN_PATH=$SHUNT_PLUGIN_PATH:$SHUNT_BUILD/t/dispatch/plugin/.libs
+set -- bench sub.onnx --backend near --runs 5 --format json
+run "$SHUNT" "$@"
+ok "each run copies host inputs and outputs" reported \
+    '$_->{counters}{uploads} == 10 && $_->{counters}{downloads} == 5'
+run "$SHUNT" "$@" --set dispatch.io=device
+ok "with io = device it copies nothing" reported \
+    'join("", @{$_->{counters}}{qw(uploads downloads allocations)}) eq "000"'
+run "$SHUNT" run sub.onnx -i a.pb -i b.npy -o result --backend near --set dispatch.io=device
+ok "outputs on a device still reach their files" test "$status" -eq 0 -a -s result/c.npy
 done_testing

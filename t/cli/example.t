@@ -34,7 +34,7 @@ chmod -R u+w example
 run sh -c 'cd example && autoreconf -i && ./configure CFLAGS="-Wall -Wextra -Werror" && make install'
 ok "the example builds, and installs beside shunt's plugins" test -e "$SHUNT_PLUGIN_PATH/example.so"
 run "$SHUNT" devices
-ok "it is found with no config" matched 0 '^example +cpu '
+ok "it is found with no config" matched 0 '^example +example:0 +cpu '
 run "$SHUNT" plan dense.onnx --format json --backend example
 ok "it takes its ops, and no others" reported \
     '"@{[map { $_->{op} } map { @{$_->{nodes}} } grep { $_->{backend} eq "example" }

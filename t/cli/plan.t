@@ -21,6 +21,24 @@ run "$SHUNT" plan names.onnx
 ok "names are escaped in text" printed 'say "\x1b[2J\x0a\xff'
 run "$SHUNT" plan names.onnx --format json
 ok "a name that is not UTF-8 leaves the JSON valid" reported \
-    'grep { $_->{name} =~ /^say/ } map { @{$_->{outputs}} } @{$_->{segments}}'
+    'grep { $_->{name} =~ /^make say/ } map { @{$_->{nodes}} } @{$_->{segments}}'
 
+# The test device has no matmul, so with add denied the model crosses over four times.
+SHUNT_PLUGIN_PATH=$SHUNT_PLUGIN_PATH:$SHUNT_BUILD/t/dispatch/plugin/.libs
+set -- --backend near,reference --set backend.near.deny_ops=add --set dispatch.merge_islands=off
+run "$SHUNT" run dense.onnx -i x.npy -o result "$@"
+ok "alternating between backends gives the same result" wrote result/y.npy y.npy
+run "$SHUNT" plan dense.onnx --dim batch=2 --format json "$@"
+ok "the plan alternates" reported \
+    '"@{[map { $_->{backend} } @{$_->{segments}}]}" eq "reference near reference near"'
+ok "and lists each copy" reported \
+    '"@{[map { "$_->{from}>$_->{to}=$_->{bytes}" } @{$_->{copies}}]}" eq
+     "cpu>near:0=16 near:0>cpu=16 cpu>near:0=16 near:0>cpu=16"'
+run "$SHUNT" plan dense.onnx --dim batch=2 "$@"
+ok "the text shows each copy" test "$(grep -cE '^  .* -> .* 16 B$' "$work/out")" -eq 4
+ok "and each reason" matched 0 "^  refused +add by near.*deny_ops.*'make s'"
+run "$SHUNT" plan dense.onnx --dim batch=2 --format dot "$@"
+ok "the dot marks the copies" test "$(grep -c 'copy 16 B from' "$work/out")" -eq 4
+run "$SHUNT" test right/dense "$@"
+ok "the tester says when a backend ran only a part" matched 0 '^# near ran 3 of 5 nodes; '
 done_testing

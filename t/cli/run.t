@@ -31,7 +31,7 @@ a second unknown op|unknown.onnx --random|Twiddle
 a missing input|sub.onnx|'a', 'b'
 a wrong name|dense.onnx -i z=x.npy|no input 'z'; its inputs: 'x'
 a wrong dtype|dense.onnx -i f64.npy|f64
-a wrong shape|dense.onnx -i wide.npy|'x'
+a wrong shape|dense.onnx -i wide.npy|[1, 6]
 an input too many|dense.onnx -i x.npy -i x.npy|the model has 1 input
 an input given twice|dense.onnx -i x=x.npy -i x=x.npy|given twice
 an unknown dim|dense.onnx --random --dim length=2|no dim 'length'; their named dims: 'batch'

@@ -46,7 +46,7 @@ run "$SHUNT" ops --format json
 ok "ops tells the tiers apart" reported \
     '"@{[map { $_->{composite} + 0 } grep { $_->{name} =~ /^(matmul|conv)$/ } @{$_->{ops}}]}" eq "0 1"'
 run env -u SHUNT_PLUGIN_PATH "$SHUNT" devices
-ok "the uninstalled command finds its plugins" matched 0 '^reference +cpu '
+ok "the uninstalled command finds its plugins" matched 0 '^reference +reference:0 +cpu '
 
 mkdir broken
 echo "no ELF file" >broken/junk.so
