@@ -1,8 +1,8 @@
-# SHUNT_PLUGIN
+# SHUNT_INIT_PLUGIN
 # For a package that builds a shunt plugin with Libtool. Sets SHUNT_PLUGIN_CFLAGS,
 # SHUNT_PLUGIN_LDFLAGS, and shuntplugindir: where shunt looks, unless --with-shunt-plugindir says
 # otherwise.
-AC_DEFUN([SHUNT_PLUGIN], [
+AC_DEFUN([SHUNT_INIT_PLUGIN], [
 PKG_CHECK_MODULES([SHUNT_PLUGIN], [shunt-plugin])
 AC_ARG_WITH([shunt-plugindir],
     [AS_HELP_STRING([--with-shunt-plugindir=DIR], [install the plugin in DIR])],
