@@ -200,8 +200,9 @@ static void stacked_indices(void)
     const value pairs =
         node(SHUNT_OP_CONCAT, OF(steps, unary(SHUNT_OP_NEG, steps)), WITH(INTS("axis", 1)));
     const value table = cast(input(SHUNT_I64, DIMS(batch(), LENGTH)), SHUNT_F32);
+    const value wrapped = gather(reshape(steps, DIMS(LENGTH)), pairs, 0);
 
-    output(gather(table, pairs, 1));
+    output(add(gather(table, pairs, 1), cast(wrapped, SHUNT_F32)));
 }
 
 static void long_chain(void)

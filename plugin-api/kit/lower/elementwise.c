@@ -224,15 +224,24 @@ static const struct formula *positions(struct lowering *lowering, size_t axis)
                           (struct term){.kind = KIT_INDEX, .dtype = SHUNT_I64, .strides = strides});
 }
 
+size_t lower_integer(struct lowering *lowering, struct formula *formula, shunt_dim value)
+{
+    struct term term = {.kind = KIT_LITERAL, .dtype = SHUNT_I64, .integer = value};
+
+    if (!shunt_dim_is_constant(value))
+        term = (struct term){.kind = KIT_INDEX,
+                             .dtype = SHUNT_I64,
+                             .offset = value,
+                             .strides = NEW(lowering, formula->axis_count, shunt_dim)};
+    return formula_add(lowering, formula, term);
+}
+
 static const struct formula *integer(struct lowering *lowering, shunt_dim value)
 {
-    static const shunt_dim no_strides;
-    struct term term = {
-        .kind = KIT_INDEX, .dtype = SHUNT_I64, .offset = value, .strides = &no_strides};
+    struct formula *scalar = formula_blank(lowering, &(struct formula){0});
 
-    if (shunt_dim_is_constant(value))
-        term = (struct term){.kind = KIT_LITERAL, .dtype = SHUNT_I64, .integer = value};
-    return formula_create(lowering, 0, NULL, term);
+    lower_integer(lowering, scalar, value);
+    return scalar;
 }
 
 const struct formula *lower_stack(struct lowering *lowering, size_t axis, size_t count,

@@ -62,7 +62,8 @@ struct formula *formula_blank(struct lowering *lowering, const struct formula *l
     blank->rank = like->rank;
     blank->axis_count = like->axis_count;
     blank->axes = NEW(lowering, like->axis_count, struct axis);
-    memcpy(blank->axes, like->axes, like->axis_count * sizeof *like->axes);
+    for (size_t i = 0; i < like->axis_count; i++)
+        blank->axes[i] = like->axes[i];
     blank->root = NO_TERM;
     return blank;
 }

@@ -174,6 +174,8 @@ struct formula *lower_combine(struct lowering *lowering, size_t rank, const shun
 /* An op on terms, of a's dtype. `b` is NO_TERM for a unary op. */
 size_t lower_apply(struct lowering *lowering, struct formula *formula, shunt_op op, size_t a,
                    size_t b);
+/* An i64 term with the dim's value. */
+size_t lower_integer(struct lowering *lowering, struct formula *formula, shunt_dim value);
 size_t lower_cast(struct lowering *lowering, struct formula *formula, size_t term,
                   shunt_dtype dtype);
 const struct formula *lower_sum(struct lowering *lowering, size_t rank, const shunt_dim *dims,

@@ -171,14 +171,43 @@ static bool fixed_index(struct lowering *lowering, const struct formula *indices
     return true;
 }
 
-/* Whether the table can be computed at just the points that are gathered, by moving its loads. */
+/* Whether the table can be computed at just the points that are gathered, by moving its terms. */
 static bool gathers_in_place(const struct lowering *lowering, const struct formula *table,
                              const struct formula *indices)
 {
-    return lower_is_cheap(table, MAX_GATHERED_OPERATIONS) && !formula_count(table, KIT_INDEX) &&
-           !formula_count(table, KIT_GATHER) &&
+    return lower_is_cheap(table, MAX_GATHERED_OPERATIONS) && !formula_count(table, KIT_GATHER) &&
            lower_fits(lowering, table->term_count + indices->term_count,
                       formula_buffer_count(table) + formula_buffer_count(indices));
+}
+
+/* An index term moved as a gather moves a load. */
+static size_t moved_index(struct lowering *lowering, struct formula *formula, size_t position,
+                          size_t index, shunt_dim extent, shunt_dim stride)
+{
+    const size_t zero = lower_integer(lowering, formula, 0);
+    const size_t last = lower_integer(lowering, formula, lower_add(lowering, extent, -1));
+    const size_t wide = lower_cast(lowering, formula, index, SHUNT_I64);
+    const size_t negative = formula_add(lowering, formula,
+                                        (struct term){.kind = KIT_APPLY,
+                                                      .dtype = SHUNT_BOOL,
+                                                      .op = SHUNT_OP_LESS,
+                                                      .argument_count = 2,
+                                                      .arguments = {wide, zero}});
+    const size_t wrapped = lower_apply(lowering, formula, SHUNT_OP_ADD, wide,
+                                       lower_integer(lowering, formula, extent));
+    size_t steps = formula_add(lowering, formula,
+                               (struct term){.kind = KIT_APPLY,
+                                             .dtype = SHUNT_I64,
+                                             .op = SHUNT_OP_SELECT,
+                                             .argument_count = 3,
+                                             .arguments = {negative, wrapped, wide}});
+
+    steps = lower_apply(lowering, formula, SHUNT_OP_MAX, steps, zero);
+    steps = lower_apply(lowering, formula, SHUNT_OP_MIN, steps, last);
+    if (stride != 1)
+        steps = lower_apply(lowering, formula, SHUNT_OP_MUL, steps,
+                            lower_integer(lowering, formula, stride));
+    return lower_apply(lowering, formula, SHUNT_OP_ADD, position, steps);
 }
 
 const struct formula *lower_gather(struct lowering *lowering)
@@ -212,16 +241,20 @@ const struct formula *lower_gather(struct lowering *lowering)
 
     for (size_t t = 0; t < table->term_count; t++) {
         struct term term = table->terms[t];
+        const shunt_dim stride = term.strides ? unspread->terms[t].strides[along] : 0;
 
         if (term.kind != KIT_LOAD) {
             places[t] = formula_import(lowering, gathered, term, places);
+            if (stride != 0)
+                places[t] =
+                    moved_index(lowering, gathered, places[t], indices->root, extent, stride);
             continue;
         }
         term.kind = KIT_GATHER;
         term.argument_count = 1;
         term.arguments[0] = indices->root;
         term.extent = extent;
-        term.stride = unspread->terms[t].strides[along];
+        term.stride = stride;
         term.node = lowering->node;
         places[t] = formula_add(lowering, gathered, term);
     }
