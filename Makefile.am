@@ -15,7 +15,7 @@ lib_LTLIBRARIES =
 noinst_LTLIBRARIES =
 plugin_LTLIBRARIES =
 TESTS =
-EXTRA_DIST = .clang-format .clang-tidy .editorconfig
+EXTRA_DIST = .clang-format .clang-tidy .editorconfig .proverc bootstrap mypy.ini ruff.toml
 
 # Kernel sources. FILE.inc holds FILE's bytes and a final zero, to include as an array's contents.
 KERNELS =

@@ -1,0 +1,9 @@
+dist_doc_DATA = README.md doc/api.md doc/architecture.md doc/configuration.md doc/cpu.md \
+	doc/cuda.md doc/hacking.md doc/onnx.md doc/opencl.md doc/ops.md doc/performance.md \
+	doc/reference.md
+
+noinst_PROGRAMS = doc/examples/minimal doc/examples/similarity
+doc_examples_minimal_CPPFLAGS = $(APP_CPPFLAGS)
+doc_examples_minimal_LDADD = libshunt.la
+doc_examples_similarity_CPPFLAGS = $(APP_CPPFLAGS)
+doc_examples_similarity_LDADD = libshunt.la -lm

@@ -5,7 +5,7 @@ T_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driv
 T_LOG_COMPILER = $(top_srcdir)/t/env
 AM_TESTS_ENVIRONMENT = export SHUNT_BUILD='$(abs_top_builddir)';
 TEST_CPPFLAGS = $(APP_CPPFLAGS) -I$(top_srcdir)/t
-EXTRA_DIST += t/env t/lib/tap.sh
+EXTRA_DIST += t/env t/lib/tap.sh t/requirements.txt
 
 check_LTLIBRARIES += t/lib/libtap.la
 t_lib_libtap_la_CPPFLAGS = $(TEST_CPPFLAGS)

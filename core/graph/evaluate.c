@@ -13,7 +13,7 @@ struct cone {
 
 static shunt_status cone_add(struct cone *cone, const shunt_value *value)
 {
-    if (!value || value->mark)
+    if (value->mark)
         return SHUNT_OK;
 
     shunt_value **values = arena_grow(&cone->arena, cone->values, cone->count, sizeof *values);
@@ -48,7 +48,8 @@ static shunt_status cone_collect(struct cone *cone, const shunt_value *root)
         const shunt_node *producer = cone->values[i]->info.producer;
 
         for (size_t j = 0; producer && j < producer->info.input_count; j++)
-            TRY(cone_add(cone, producer->info.inputs[j]));
+            if (producer->info.inputs[j])
+                TRY(cone_add(cone, producer->info.inputs[j]));
         for (size_t j = 0; producer && j < producer->info.output_count; j++)
             TRY(cone_add(cone, producer->info.outputs[j]));
     }

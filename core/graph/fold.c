@@ -324,8 +324,8 @@ const shunt_value *draft_fold(struct draft *draft)
         const shunt_value *operand = draft->inputs[i];
 
         /* An empty result proves nothing below, so here its operands must be known. */
-        if (operand &&
-            (value_count(operand) < 0 || (count == 0 && !operand->contents && !operand->info.data)))
+        if (!operand || value_count(operand) < 0 ||
+            (count == 0 && !operand->contents && !operand->info.data))
             return NULL;
     }
     for (int64_t i = 0; i < count; i++) {

@@ -1,21 +1,19 @@
-# small_models_match BACKEND [OPTION]...: the whole of a test that runs match.py on the small models.
+# The small test models, for tests in shell.
 . "$SHUNT_SOURCE/t/lib/tap.sh"
 
-small_models_match() {
-    needs_plugin onnx
-    needs_plugin "$1"
-    "$SHUNT" devices >"$work/devices" || exit 1
-    [ "$1" = cpu ] || grep -Eq "^ *$1:0 " "$work/devices" || skip_all "$1 has no device"
+python=${PYTHON:-python3}
+models=$SHUNT_BUILD/t/models/exported
+export PYTHONDONTWRITEBYTECODE=1
 
-    python=${PYTHON:-python3}
-    export PYTHONDONTWRITEBYTECODE=1
+# export_small_models: fills $models with a folder for each model and exporter, or skips the test.
+export_small_models() {
+    needs_plugin onnx
     "$python" -c 'import importlib.util, sys; sys.exit(not all(map(importlib.util.find_spec,
         ["torch", "torchvision", "transformers", "onnx", "onnxscript"])))' 2>/dev/null ||
         skip_all "PYTHON ($python) lacks torch, torchvision, transformers, onnx or onnxscript"
 
     # Tests run in parallel, so one exports while the others wait.
     zoo=$SHUNT_SOURCE/t/models/zoo.py
-    models=$SHUNT_BUILD/t/models/exported
     mkdir -p "$models"
     (
         flock 9
@@ -23,6 +21,13 @@ small_models_match() {
         "$python" "$zoo" small --output "$models" --batch 2 --exporter torchscript \
             --exporter torchscript:14 --exporter dynamo >&2 && cp "$zoo" "$models/made-by"
     ) 9>"$models/lock" || exit 1
+}
 
+# small_models_match BACKEND [OPTION]...: the whole of a test that runs match.py on the models.
+small_models_match() {
+    needs_plugin "$1"
+    "$SHUNT" devices >"$work/devices" || exit 1
+    [ "$1" = cpu ] || grep -Eq "^ *$1:0 " "$work/devices" || skip_all "$1 has no device"
+    export_small_models
     "$python" "$SHUNT_SOURCE/t/models/match.py" "$models"/*/ --backend "$@"
 }

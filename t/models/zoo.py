@@ -129,7 +129,8 @@ def example_inputs(name: str, batch: int = 1, seed: int = 0, length: int = 0) ->
     # White noise averages out in pooling, so an image has features of every size.
     side = 64 if small else 224
     layers = [torch.randn(batch, 3, size, size, generator=random) for size in (1, 4, 16, side)]
-    return (torch.stack([nn.functional.interpolate(x, side) for x in layers]).sum(0) / 2,)
+    images = torch.stack([nn.functional.interpolate(x, side) for x in layers]).sum(0)
+    return (nn.functional.layer_norm(images, images.shape[1:]),)
 
 
 def seed_weights(model: nn.Module) -> None:

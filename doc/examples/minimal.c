@@ -1,0 +1,27 @@
+/* Runs an image classifier, with an input "image" and an output "logits", on a black image. */
+#include <shunt/shunt.h>
+#include <stdio.h>
+
+int main(int argc, char **argv)
+{
+    static float pixels[3 * 224 * 224];
+    const shunt_tensor image = {.size = sizeof image,
+                                .dtype = SHUNT_F32,
+                                .rank = 4,
+                                .dims = (int64_t[]){1, 3, 224, 224},
+                                .data = pixels};
+    const shunt_tensor *logits = NULL;
+    shunt_model *model = NULL;
+    shunt_session *session = NULL;
+
+    if (shunt_model_load(NULL, argc > 1 ? argv[1] : "model.onnx", &model) ||
+        shunt_session_create(model, &session) ||
+        shunt_session_bind_input(session, "image", &image) || shunt_session_run(session) ||
+        !(logits = shunt_session_output(session, "logits")))
+        fprintf(stderr, "%s\n", shunt_error_message());
+    else
+        printf("class 0 scores %g\n", *(const float *)((char *)logits->data + logits->offset));
+    shunt_session_destroy(session);
+    shunt_model_destroy(model);
+    return logits ? 0 : 1;
+}
