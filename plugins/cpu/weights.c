@@ -25,12 +25,22 @@ struct packer {
 
 /* Each row is a point's weights for a filter's three taps. */
 static const double two_points[4][3] = {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}};
+
+#define NEAR ((double)CPU_WINOGRAD_NEAR)
+#define FAR ((double)CPU_WINOGRAD_FAR)
+#define POWERS(point, divisor)                                                                     \
+    {                                                                                              \
+        1 / (divisor), (point) / (divisor), (point) * (point) / (divisor)                          \
+    }
+#define PAIRED(point, other)                                                                       \
+    POWERS(point, 2 * (point) * (point) * ((point) * (point) - (other) * (other)))
+
 static const double four_points[6][3] = {
-    {1 / 4., 0, 0},
-    {-1 / 6., -1 / 6., -1 / 6.},
-    {-1 / 6., 1 / 6., -1 / 6.},
-    {1 / 24., 1 / 12., 1 / 6.},
-    {1 / 24., -1 / 12., 1 / 6.},
+    POWERS(0, (NEAR * FAR) * (NEAR * FAR)),
+    PAIRED(NEAR, FAR),
+    PAIRED(-NEAR, FAR),
+    PAIRED(FAR, NEAR),
+    PAIRED(-FAR, NEAR),
     {0, 0, 1},
 };
 

@@ -1,5 +1,5 @@
-/* The kit's dialect for OpenCL C 1.2. plugin-api/kit/emit/portable.kit says what each macro must do.
- * Memory holds unsigned bits, so 16-bit floats need no extension. */
+/* The kit's dialect for OpenCL C 1.2. plugin-api/kit/emit/portable.kit says what each macro must
+ * do. Memory holds unsigned bits, so 16-bit floats need no extension. */
 
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

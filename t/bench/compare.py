@@ -22,6 +22,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "models"))
 
 import zoo
 from contenders import CONTENDERS, Case, Contender
+from match import snr
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 LEAST_SNR = {"cuda": 35, "cpu": 80}
@@ -55,8 +56,8 @@ def score(case: Case, name: str, contender: Contender) -> float:
     for actual, expected, other in zip(
         contender.outputs, case.tensors("output"), case.tensors("output", 1), strict=True
     ):
-        scores.append(zoo.snr(expected.numpy(), actual.float().cpu().numpy()))
-        bar = max(LEAST_SNR[case.device], zoo.snr(expected.numpy(), other.numpy()) + 20)
+        scores.append(snr(expected.numpy(), actual.float().cpu().numpy()))
+        bar = max(LEAST_SNR[case.device], snr(expected.numpy(), other.numpy()) + 20)
         if not scores[-1] >= bar:
             raise ValueError(f"{name} scores {scores[-1]:.1f} dB on {case.name}, below {bar:.1f}")
     return min(scores)

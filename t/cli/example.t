@@ -35,10 +35,10 @@ run sh -c 'cd example && autoreconf -i && ./configure CFLAGS="-Wall -Wextra -Wer
 ok "the example builds, and installs beside shunt's plugins" test -e "$SHUNT_PLUGIN_PATH/example.so"
 run "$SHUNT" devices
 ok "it is found with no config" matched 0 '^example +example:0 +cpu '
-run "$SHUNT" plan dense.onnx --format json --backend example
+run "$SHUNT" plan dense.onnx --format json --backend example --set dispatch.merge_islands=off
 ok "it takes its ops, and no others" reported \
-    '"@{[map { $_->{op} } map { @{$_->{nodes}} } grep { $_->{backend} eq "example" }
-         @{$_->{segments}}]}" eq "matmul add relu"'
+    'join(" ", map { $_->{op} } map { @{$_->{nodes}} } grep { $_->{backend} eq "example" }
+         @{$_->{segments}}) eq "matmul add relu"'
 run "$SHUNT" plan dense.onnx
 ok "it is used without being named" matched 0 '^segment 0: example'
 run "$SHUNT" test right/dense --backend example

@@ -32,7 +32,7 @@ run "$SHUNT" plan dense.onnx --dim batch=2 --format json "$@"
 ok "the plan alternates" reported \
     '"@{[map { $_->{backend} } @{$_->{segments}}]}" eq "reference near reference near"'
 ok "and lists each copy" reported \
-    '"@{[map { "$_->{from}>$_->{to}=$_->{bytes}" } @{$_->{copies}}]}" eq
+    'join(" ", map {; "$_->{from}>$_->{to}=$_->{bytes}" } @{$_->{copies}}) eq
      "cpu>near:0=16 near:0>cpu=16 cpu>near:0=16 near:0>cpu=16"'
 run "$SHUNT" plan dense.onnx --dim batch=2 "$@"
 ok "the text shows each copy" test "$(grep -cE '^  .* -> .* 16 B$' "$work/out")" -eq 4

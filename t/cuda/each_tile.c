@@ -1,4 +1,5 @@
-/* Linked into a copy of the cuda plugin in place of its choice of tile, to take the tiles in turn. */
+/* Linked into a copy of the cuda plugin in place of its choice of tile, to take the tiles in turn.
+ */
 #include <stdlib.h>
 
 #include "cuda/gpu.h"

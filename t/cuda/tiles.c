@@ -1,4 +1,5 @@
-/* Every tile of both matrix engines gives what `reference` gives, whichever the plugin would pick. */
+/* Every tile of both matrix engines gives what `reference` gives, whichever the plugin would pick.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -24,17 +25,18 @@ static const struct problem problems[] = {
 static void build(struct trial *trial, const struct problem *problem, size_t copies)
 {
     const size_t rank = problem->rank;
-    operand weight =
-        cast(trial, constant(trial, SHUNT_BF16, (struct dims){rank, problem->weight}), problem->dtype);
+    operand weight = cast(trial, constant(trial, SHUNT_BF16, (struct dims){rank, problem->weight}),
+                          problem->dtype);
     operand residual = input(trial, problem->dtype, (struct dims){rank, problem->result});
 
     for (size_t copy = 0; copy < copies; copy++) {
-        operand x = cast(trial, input(trial, SHUNT_BF16, (struct dims){rank, problem->x}), problem->dtype);
-        operand product = rank == 2 ? node(trial, SHUNT_OP_MATMUL, ON(x, weight), NULL)
-                                  : node(trial, SHUNT_OP_CONV, ON(x, weight, NULL),
-                                         WITH(INTS("strides", 2, 2), INTS("dilations", 1, 1),
-                                              INTS("before", 1, 1), INTS("after", 1, 1),
-                                              INTS("groups", 1)));
+        operand x =
+            cast(trial, input(trial, SHUNT_BF16, (struct dims){rank, problem->x}), problem->dtype);
+        operand product =
+            rank == 2 ? node(trial, SHUNT_OP_MATMUL, ON(x, weight), NULL)
+                      : node(trial, SHUNT_OP_CONV, ON(x, weight, NULL),
+                             WITH(INTS("strides", 2, 2), INTS("dilations", 1, 1),
+                                  INTS("before", 1, 1), INTS("after", 1, 1), INTS("groups", 1)));
 
         expect(trial, node(trial, SHUNT_OP_ADD, ON(product, residual), NULL), MATCH_SUMS,
                "copy %zu", copy);

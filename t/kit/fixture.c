@@ -157,11 +157,18 @@ value transpose(value x, size_t rank, const shunt_dim *axes)
 static void record_step(void *user, shunt_log_level level, const char *message)
 {
     const char *step = strstr(message, "step ");
-    const size_t used = strlen(step_list);
 
     (void)user;
     if (level != SHUNT_LOG_DEBUG || !step)
         return;
+    /* Programs that fold constants come before the model's own. */
+    if (strstr(step, "step 1 of ")) {
+        step_count = 0;
+        step_list[0] = '\0';
+    }
+
+    const size_t used = strlen(step_list);
+
     step_count++;
     snprintf(step_list + used, sizeof step_list - used, "%s\n", step);
 }

@@ -47,7 +47,7 @@ def check(folder: Path, backend: str, precision: str) -> str:
     """Describes the worst score, or raises MismatchError."""
     model = folder / "model.onnx"
     graph = onnx.load(model, load_external_data=False).graph
-    common = [model, "--backend", backend, "--set", f"dispatch.precision={precision}"]
+    common = [str(model), "--backend", backend, "--set", f"dispatch.precision={precision}"]
     segments = json.loads(shunt("plan", *common, "--format", "json"))["segments"]
     backends = [segment["backend"] for segment in segments]
     if backends != [backend.partition(":")[0]]:

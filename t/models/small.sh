@@ -27,7 +27,7 @@ export_small_models() {
 small_models_match() {
     needs_plugin "$1"
     "$SHUNT" devices >"$work/devices" || exit 1
-    [ "$1" = cpu ] || grep -Eq "^ *$1:0 " "$work/devices" || skip_all "$1 has no device"
+    [ "$1" = cpu ] || grep -Eq "^$1 +$1:0 " "$work/devices" || skip_all "$1 has no device"
     export_small_models
     "$python" "$SHUNT_SOURCE/t/models/match.py" "$models"/*/ --backend "$@"
 }

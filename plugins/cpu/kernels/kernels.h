@@ -56,6 +56,11 @@ struct cpu_span {
     int64_t channels;
 };
 
+/* Winograd's points for tiles of four. These round less than the textbook's 1 and 2, and their
+ * powers are still exact. */
+#define CPU_WINOGRAD_NEAR 0.625F
+#define CPU_WINOGRAD_FAR 1.5F
+
 /* Winograd's F(edge x edge, 3 x 3). Each of its (edge + 2)^2 points is a plane of its own. */
 struct cpu_planes {
     int edge; /* 2 or 4 */

@@ -1,8 +1,10 @@
-/* Winograd's input and output transforms, at the points 0, 1, -1, 2, -2 and infinity for tiles of
+/* Winograd's input and output transforms, at the points 0, +-NEAR, +-FAR and infinity for tiles of
  * four, and 0, 1, -1 and infinity for tiles of two. Channels are a whole number of vectors. */
 #include "isa.h"
 
 #define MOST_POINTS 6
+#define NEAR CPU_WINOGRAD_NEAR
+#define FAR CPU_WINOGRAD_FAR
 
 INLINE void spread(floats *to, const floats *x, int edge)
 {
@@ -13,36 +15,39 @@ INLINE void spread(floats *to, const floats *x, int edge)
         to[3] = x[1] - x[3];
         return;
     }
-    const floats even_one = multiply_add(x[2], splat(-4), x[4]);
-    const floats odd_one = multiply_add(x[1], splat(-4), x[3]);
-    const floats even_two = x[4] - x[2];
-    const floats odd_two = x[3] - x[1];
+    const floats even_near = multiply_add(x[2], splat(-FAR * FAR), x[4]);
+    const floats odd_near = multiply_add(x[1], splat(-FAR * FAR), x[3]);
+    const floats even_far = multiply_add(x[2], splat(-NEAR * NEAR), x[4]);
+    const floats odd_far = multiply_add(x[1], splat(-NEAR * NEAR), x[3]);
+    const floats first = multiply_add(x[0], splat(-NEAR * NEAR), x[2]);
+    const floats last = multiply_add(x[3], splat(-NEAR * NEAR), x[5]);
 
-    to[0] = multiply_add(x[0] - x[2], splat(4), even_two);
-    to[1] = even_one + odd_one;
-    to[2] = even_one - odd_one;
-    to[3] = multiply_add(odd_two, splat(2), even_two);
-    to[4] = multiply_add(odd_two, splat(-2), even_two);
-    to[5] = multiply_add(odd_two, splat(-4), x[5] - x[3]);
+    to[0] = multiply_add(first, splat(-FAR * FAR), even_far);
+    to[1] = multiply_add(odd_near, splat(NEAR), even_near);
+    to[2] = multiply_add(odd_near, splat(-NEAR), even_near);
+    to[3] = multiply_add(odd_far, splat(FAR), even_far);
+    to[4] = multiply_add(odd_far, splat(-FAR), even_far);
+    to[5] = multiply_add(odd_far, splat(-FAR * FAR), last);
 }
 
 INLINE void collect(floats *to, const floats *x, int edge)
 {
-    const floats even_one = x[1] + x[2];
-    const floats odd_one = x[1] - x[2];
+    const floats even_near = x[1] + x[2];
+    const floats odd_near = x[1] - x[2];
 
     if (edge == 2) {
-        to[0] = x[0] + even_one;
-        to[1] = odd_one - x[3];
+        to[0] = x[0] + even_near;
+        to[1] = odd_near - x[3];
         return;
     }
-    const floats even_two = x[3] + x[4];
-    const floats odd_two = x[3] - x[4];
+    const floats even_far = x[3] + x[4];
+    const floats odd_far = x[3] - x[4];
 
-    to[0] = x[0] + even_one + even_two;
-    to[1] = multiply_add(odd_two, splat(2), odd_one);
-    to[2] = multiply_add(even_two, splat(4), even_one);
-    to[3] = multiply_add(odd_two, splat(8), odd_one) + x[5];
+    to[0] = x[0] + even_near + even_far;
+    to[1] = multiply_add(odd_far, splat(FAR), odd_near * splat(NEAR));
+    to[2] = multiply_add(even_far, splat(FAR * FAR), even_near * splat(NEAR * NEAR));
+    to[3] = multiply_add(odd_far, splat(FAR * FAR * FAR),
+                         multiply_add(odd_near, splat(NEAR * NEAR * NEAR), x[5]));
 }
 
 INLINE void transform_input(const struct cpu_span *span, const struct cpu_planes *planes, int edge)

@@ -123,7 +123,7 @@ KIT_FUNCTION void store_patches(KIT_PARAMETERS, place lane, epilogue_inputs (&in
 
             pick_sums(sums, patch, half, result);
             store_result<whole>(KIT_ARGUMENTS, place_patch(lane, patch, half), inputs[patch][half],
-                         result);
+                                result);
         }
         if (patch + PATCHES_AHEAD < PATCHES)
             load_patch(KIT_ARGUMENTS, lane, patch + PATCHES_AHEAD, inputs[patch + PATCHES_AHEAD]);

@@ -175,7 +175,7 @@ KIT_FUNCTION void store_split(KIT_PARAMETERS, place lane, epilogue_inputs (&inpu
             total[i % 2 * 4 + 3] += part.w;
         }
         store_result<false>(KIT_ARGUMENTS, place_patch(lane, share / 2, share % 2),
-                     inputs[share / 2][share % 2], total);
+                            inputs[share / 2][share % 2], total);
     }
 }
 
