@@ -34,6 +34,7 @@ plugins_onnx_la_SOURCES = \
 	plugins/onnx/ops/convolution.c \
 	plugins/onnx/ops/einsum.c \
 	plugins/onnx/ops/elementwise.c \
+	plugins/onnx/ops/families.c \
 	plugins/onnx/ops/families.h \
 	plugins/onnx/ops/generator.c \
 	plugins/onnx/ops/index.c \

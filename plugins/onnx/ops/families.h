@@ -9,6 +9,9 @@ extern const struct translation activation_ops[], attention_ops[], control_ops[]
     einsum_ops[], elementwise_ops[], generator_ops[], index_ops[], linear_ops[], loss_ops[],
     norm_ops[], quantize_ops[], reduction_ops[], resize_ops[], shape_ops[], slice_ops[];
 
+/* Every table, and then NULL. */
+extern const struct translation *const op_families[];
+
 /* What one family borrows from another. */
 value matrix_product(struct onnx *onnx, value a, value b);
 value convolve(struct onnx *onnx, value x, value weight, value bias);

@@ -1,0 +1,7 @@
+#include "families.h"
+
+const struct translation *const op_families[] = {
+    activation_ops, attention_ops, control_ops, convolution_ops, einsum_ops, elementwise_ops,
+    generator_ops,  index_ops,     linear_ops,  loss_ops,        norm_ops,   quantize_ops,
+    reduction_ops,  resize_ops,    shape_ops,   slice_ops,       NULL,
+};
