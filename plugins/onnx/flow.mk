@@ -1,0 +1,1 @@
+# Control flow, sequences, and ops whose sizes depend on data.
