@@ -17,11 +17,13 @@ enum {
     FIELD_EXTERNAL_DATA = 13,
 };
 
-/* By ONNX's number: the dtype, and the field that holds it when there is no raw data. */
+/* By ONNX's number: the dtype, and the field that holds it when there is no raw data. Types of 8
+ * bits or fewer that shunt lacks take a byte for each element, and the floats keep their codes. */
 static const struct element_type {
     shunt_dtype dtype;
     unsigned field;
     enum wire wire;
+    unsigned bits; /* of an element that is less than a byte */
 } element_types[] = {
     [1] = {SHUNT_F32, FIELD_FLOAT_DATA, WIRE_FIXED32},
     [2] = {SHUNT_U8, FIELD_INT32_DATA, WIRE_VARINT},
@@ -36,6 +38,18 @@ static const struct element_type {
     [12] = {SHUNT_U32, FIELD_UINT64_DATA, WIRE_VARINT},
     [13] = {SHUNT_U64, FIELD_UINT64_DATA, WIRE_VARINT},
     [16] = {SHUNT_BF16, FIELD_INT32_DATA, WIRE_VARINT},
+    [17] = {SHUNT_U8, FIELD_INT32_DATA, WIRE_VARINT},
+    [18] = {SHUNT_U8, FIELD_INT32_DATA, WIRE_VARINT},
+    [19] = {SHUNT_U8, FIELD_INT32_DATA, WIRE_VARINT},
+    [20] = {SHUNT_U8, FIELD_INT32_DATA, WIRE_VARINT},
+    [21] = {SHUNT_U8, FIELD_INT32_DATA, WIRE_VARINT, 4},
+    [22] = {SHUNT_I8, FIELD_INT32_DATA, WIRE_VARINT, 4},
+    [23] = {SHUNT_U8, FIELD_INT32_DATA, WIRE_VARINT, 4},
+    [24] = {SHUNT_U8, FIELD_INT32_DATA, WIRE_VARINT},
+    [25] = {SHUNT_U8, FIELD_INT32_DATA, WIRE_VARINT, 2},
+    [26] = {SHUNT_I8, FIELD_INT32_DATA, WIRE_VARINT, 2},
+    [27] = {SHUNT_U8, FIELD_INT32_DATA, WIRE_VARINT, 6},
+    [28] = {SHUNT_U8, FIELD_INT32_DATA, WIRE_VARINT, 6},
 };
 
 struct field {
@@ -126,6 +140,34 @@ static bool read_layout(struct bytes message, struct element_type *type, struct 
     return type->dtype || fail("ONNX element type %" PRIu64 " is not supported", code);
 }
 
+/* The bytes are a stream of elements, each starting at its lowest bit. */
+static shunt_tensor *unpack_narrow(shunt_context *context, struct element_type type, size_t rank,
+                                   const int64_t *dims, struct bytes data)
+{
+    const unsigned sign = type.dtype == SHUNT_I8 ? 1U << (type.bits - 1) : 0;
+    size_t count = data.count * 8 / type.bits;
+    shunt_tensor *tensor;
+
+    while (count > 0 && !dims_hold(rank, dims, count) &&
+           (count - 1) * type.bits > (data.count - 1) * 8)
+        count--;
+    if (!dims_hold(rank, dims, count)) {
+        fail("its %s of data do not fit [%s] elements of %u bits", counted(data.count, "byte"),
+             list_text(rank, dims), type.bits);
+        return NULL;
+    }
+    tensor = tensor_create(context, NULL, type.dtype, rank, dims);
+    for (size_t i = 0; tensor && i < count; i++) {
+        const size_t at = i * type.bits / 8;
+        const struct bytes pair = {data.at + at, at + 1 < data.count ? 2 : 1};
+        const uint64_t code =
+            bytes_number(pair, false) >> i * type.bits % 8 & ((1U << type.bits) - 1);
+
+        tensor_store_bits(tensor, i, (code ^ sign) - sign);
+    }
+    return tensor;
+}
+
 shunt_tensor *tensorproto_decode(shunt_context *context, struct bytes file)
 {
     shunt_tensor shape = {.dtype = SHUNT_I64};
@@ -141,6 +183,15 @@ shunt_tensor *tensorproto_decode(shunt_context *context, struct bytes file)
         return NULL;
     shape.data = kept(rank, sizeof(int64_t));
     read_repeated(file, FIELD_DIMS, WIRE_VARINT, &shape, &rank);
+    /* Where elements divide a byte, each listed number is a byte of them. */
+    if (raw.count == 0 && type.bits && 8 % type.bits == 0) {
+        const shunt_tensor bytes = {.dtype = SHUNT_U8, .data = kept(count, 1)};
+
+        read_repeated(file, type.field, type.wire, &bytes, &count);
+        raw = (struct bytes){bytes.data, count};
+    }
+    if (raw.count > 0 && type.bits)
+        return unpack_narrow(context, type, rank, shape.data, raw);
     if (raw.count > 0)
         return tensor_unpack(context, type.dtype, rank, shape.data, raw, false);
     if (!dims_hold(rank, shape.data, count)) {

@@ -36,4 +36,8 @@ ok "a safe name keeps its file" matched 0 '^a_b .*/a_b.npy$'
 ok "names reach the terminal escaped" printed 'say "\x1b[2J\x0a\xff'
 run "$SHUNT" run dense.onnx -i x.npy -o x.npy
 ok "an output folder that is a file is refused" refused 1 "x.npy"
+for file in narrow/*; do
+    run "$SHUNT" run bytes.onnx -i "$file" -o unpacked
+    ok "$file is read with a byte for each element" wrote unpacked/y.npy bytes.npy
+done
 done_testing

@@ -130,6 +130,13 @@ save('sub.onnx', model([port('a', 'i64', 'n'), port('b', 'i64', 'n')],
 save('a.pb', numbers(1, 2) . numbers(2, 7) . numbers(7, -1, 9007199254740995));
 save('b.npy', npy('<i8', '2,', pack('q<*', 4, 2)));
 save('c.npy', npy('<i8', '2,', pack('q<*', -5, 9007199254740993)));
+save('bytes.onnx', model([port('x', 'i8', 3)], [node('Neg', ['x'], 'y')], [port('y', 'i8', 3)]));
+save('bytes.npy', npy('|i1', '3,', pack('c*', -1, 2, 1)));
+# Each holds 1, -2 and -1.
+save('narrow/int4.pb', numbers(1, 3) . numbers(2, 22) . strings(9, "\xe1\x0f"));
+save('narrow/int4-listed.pb', numbers(1, 3) . numbers(2, 22) . numbers(5, 0xe1, 0x0f));
+save('narrow/int2.pb', numbers(1, 3) . numbers(2, 26) . strings(9, "\x39"));
+save('bad/int4.pb', numbers(1, 2) . numbers(2, 22) . strings(9, "\xe1\x0f"));
 save('bf16.onnx', model([port('x', 'f32', 2, 3)], [node('Cast', ['x'], 'y', to => 16)],
     [port('y', 'bf16', 2, 3)]));
 
