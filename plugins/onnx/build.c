@@ -6,6 +6,7 @@
 #include "call.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 value checked(struct onnx *onnx, value result)
 {
@@ -20,7 +21,8 @@ value checked(struct onnx *onnx, value result)
 value build(struct onnx *onnx, shunt_op op, size_t operand_count, const value *operands,
             size_t attribute_count, const shunt_attribute *attributes)
 {
-    const struct node *source = onnx->call->node;
+    /* A packed initializer that is an output is unpacked outside any call. */
+    const struct node *source = onnx->call ? onnx->call->node : &(struct node){.name = ""};
     const shunt_node_info node = {
         .size = sizeof node,
         .op = op,
@@ -192,7 +194,8 @@ value typed_scalar(struct onnx *onnx, shunt_dtype dtype, double number)
         element.half = shunt_f16_from_float((float)number);
     else if (dtype == SHUNT_BF16)
         element.half = shunt_bf16_from_float((float)number);
-    else if (dtype != SHUNT_BOOL && number >= 0 && number <= INT8_MAX)
+    else if (dtype != SHUNT_BOOL && number >= 0 &&
+             number < ldexp(1, 8 * (int)shunt_dtype_size(dtype) - 1))
         element.integer = (int64_t)number;
     else
         return cast(onnx, typed_scalar(onnx, SHUNT_F64, number), dtype);
@@ -300,6 +303,11 @@ value cast(struct onnx *onnx, value x, shunt_dtype dtype)
     if (dtype_of(onnx, x) == dtype)
         return x;
     return build(onnx, SHUNT_OP_CAST, OPERANDS(x), ATTRIBUTES(INT("dtype", dtype)));
+}
+
+value bitcast(struct onnx *onnx, value x, shunt_dtype dtype)
+{
+    return build(onnx, SHUNT_OP_BITCAST, OPERANDS(x), ATTRIBUTES(INT("dtype", dtype)));
 }
 
 value cast_like(struct onnx *onnx, value x, value like)

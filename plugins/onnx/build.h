@@ -95,6 +95,7 @@ value scaled(struct onnx *onnx, value x, double factor);
 /* The remainder that has the divisor's sign. */
 value floor_mod(struct onnx *onnx, value a, value b);
 value cast(struct onnx *onnx, value x, shunt_dtype dtype);
+value bitcast(struct onnx *onnx, value x, shunt_dtype dtype);
 value cast_like(struct onnx *onnx, value x, value like);
 /* f16 and bf16 as f32, for steps that would overflow or lose too much. */
 value widened(struct onnx *onnx, value x);

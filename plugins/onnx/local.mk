@@ -15,6 +15,8 @@ plugins_onnx_la_SOURCES = \
 	plugins/onnx/model.h \
 	plugins/onnx/names.c \
 	plugins/onnx/names.h \
+	plugins/onnx/narrow.c \
+	plugins/onnx/narrow.h \
 	plugins/onnx/order.c \
 	plugins/onnx/order.h \
 	plugins/onnx/plugin.c \
@@ -30,6 +32,7 @@ plugins_onnx_la_SOURCES = \
 	plugins/onnx/wire.h \
 	plugins/onnx/ops/activation.c \
 	plugins/onnx/ops/attention.c \
+	plugins/onnx/ops/blocks.c \
 	plugins/onnx/ops/control.c \
 	plugins/onnx/ops/convolution.c \
 	plugins/onnx/ops/einsum.c \
@@ -37,13 +40,22 @@ plugins_onnx_la_SOURCES = \
 	plugins/onnx/ops/families.c \
 	plugins/onnx/ops/families.h \
 	plugins/onnx/ops/generator.c \
+	plugins/onnx/ops/image.c \
+	plugins/onnx/ops/image.h \
 	plugins/onnx/ops/index.c \
 	plugins/onnx/ops/linear.c \
 	plugins/onnx/ops/loss.c \
 	plugins/onnx/ops/norm.c \
+	plugins/onnx/ops/overlap.c \
+	plugins/onnx/ops/packing.c \
 	plugins/onnx/ops/quantize.c \
+	plugins/onnx/ops/random.c \
 	plugins/onnx/ops/reduction.c \
+	plugins/onnx/ops/region.c \
 	plugins/onnx/ops/resize.c \
+	plugins/onnx/ops/sampling.c \
 	plugins/onnx/ops/shape.c \
+	plugins/onnx/ops/signal.c \
 	plugins/onnx/ops/slice.c
+include plugins/onnx/flow.mk
 endif

@@ -161,6 +161,14 @@ static void parse_body(struct onnx *onnx, struct graph *graph, struct parts node
     graph->order = order_nodes(onnx, graph);
 }
 
+/* Replaces each value by its type. */
+static struct parts value_types(struct onnx *onnx, struct parts values)
+{
+    for (size_t i = 0; i < values.count; i++)
+        values.at[i] = wire_part(onnx, values.at[i], VALUE_TYPE);
+    return values;
+}
+
 static struct texts value_names(struct onnx *onnx, struct parts values)
 {
     const struct texts names = {values.count, allocate(onnx, values.count, sizeof *names.at)};
@@ -177,6 +185,7 @@ static const struct graph *parse_graph(struct onnx *onnx, struct bytes message, 
 {
     const struct parts initializers = wire_parts(onnx, message, GRAPH_INITIALIZERS);
     const struct parts inputs = wire_parts(onnx, message, GRAPH_INPUTS);
+    const struct parts outputs = wire_parts(onnx, message, GRAPH_OUTPUTS);
     struct graph *graph = allocate(onnx, 1, sizeof *graph);
 
     if (depth > NESTING_LIMIT)
@@ -187,10 +196,9 @@ static const struct graph *parse_graph(struct onnx *onnx, struct bytes message, 
         define(onnx, graph, tensor_name(onnx, initializers.at[i]),
                (struct definition){.initializer = initializers.at[i]});
     graph->inputs = value_names(onnx, inputs);
-    graph->input_types = inputs;
-    for (size_t i = 0; i < inputs.count; i++)
-        graph->input_types.at[i] = wire_part(onnx, inputs.at[i], VALUE_TYPE);
-    graph->outputs = value_names(onnx, wire_parts(onnx, message, GRAPH_OUTPUTS));
+    graph->input_types = value_types(onnx, inputs);
+    graph->outputs = value_names(onnx, outputs);
+    graph->output_types = value_types(onnx, outputs);
     parse_body(onnx, graph, wire_parts(onnx, message, GRAPH_NODES), depth);
     return graph;
 }

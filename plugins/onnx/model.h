@@ -66,6 +66,7 @@ struct graph {
     struct texts inputs;
     struct parts input_types;
     struct texts outputs;
+    struct parts output_types;
     struct texts captures; /* names that it reads and does not define */
     size_t definition_count;
     struct names *definitions;

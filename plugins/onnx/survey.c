@@ -5,12 +5,6 @@
 
 #include <string.h>
 
-static const struct translation *const families[] = {
-    activation_ops, attention_ops, control_ops, convolution_ops, einsum_ops, elementwise_ops,
-    generator_ops,  index_ops,     linear_ops,  loss_ops,        norm_ops,   quantize_ops,
-    reduction_ops,  resize_ops,    shape_ops,   slice_ops,
-};
-
 /* Ops of ai.onnx that need something that graphs lack. */
 static const struct {
     const char *need;
@@ -21,8 +15,6 @@ static const struct {
                   " SequenceLength SequenceMap SplitToSequence ConcatFromSequence "},
     {"optional values", " Optional OptionalGetElement OptionalHasElement "},
     {"data-dependent shapes", " NonZero NonMaxSuppression Compress Unique "},
-    {"random numbers", " RandomNormal RandomNormalLike RandomUniform RandomUniformLike Bernoulli"
-                       " Multinomial "},
     {"strings", " StringConcat StringNormalizer StringSplit RegexFullMatch TfIdfVectorizer "},
 };
 
@@ -81,8 +73,8 @@ void survey_ops(struct onnx *onnx, const struct graph *graph)
 {
     struct survey survey = {.end = &survey.refusals};
 
-    for (size_t i = 0; i < COUNT(families); i++)
-        for (const struct translation *row = families[i]; row->type; row++)
+    for (size_t i = 0; op_families[i]; i++)
+        for (const struct translation *row = op_families[i]; row->type; row++)
             names_add(onnx, &onnx->translations, row->type, row);
     survey_graph(onnx, &survey, graph, 0);
     if (!survey.refusals)

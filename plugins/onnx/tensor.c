@@ -2,6 +2,8 @@
 
 #include "build.h"
 #include "external.h"
+#include "narrow.h"
+#include "ops/families.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -46,20 +48,13 @@ static const struct element_type {
     {.name = "complex64"},
     {.name = "complex128"},
     {"bfloat16", SHUNT_BF16, TENSOR_INT32S, VARINT},
-    {.name = "float8e4m3fn"},
-    {.name = "float8e4m3fnuz"},
-    {.name = "float8e5m2"},
-    {.name = "float8e5m2fnuz"},
-    {.name = "uint4"},
-    {.name = "int4"},
-    {.name = "float4e2m1"},
-    {.name = "float8e8m0"},
-    {.name = "uint2"},
-    {.name = "int2"},
 };
 
 static const struct element_type *element_type(struct onnx *onnx, int64_t code)
 {
+    if (narrow_from_code(code))
+        unsupported(onnx, "the element type %s is not supported here",
+                    narrow_from_code(code)->name);
     if (code < 0 || (size_t)code >= COUNT(element_types))
         unsupported(onnx, "the element type %" PRId64 " is not supported", code);
     if (!element_types[code].dtype)
@@ -70,6 +65,19 @@ static const struct element_type *element_type(struct onnx *onnx, int64_t code)
 shunt_dtype dtype_from_code(struct onnx *onnx, int64_t code)
 {
     return element_type(onnx, code)->dtype;
+}
+
+static int64_t type_code(struct onnx *onnx, struct bytes type)
+{
+    return wire_integer(onnx, wire_part(onnx, type, TYPE_TENSOR), TYPE_ELEMENT, 0);
+}
+
+shunt_dtype type_dtype(struct onnx *onnx, struct bytes type)
+{
+    const int64_t code = type_code(onnx, type);
+
+    return narrow_from_code(code) ? narrow_dtype(narrow_from_code(code))
+                                  : dtype_from_code(onnx, code);
 }
 
 const char *tensor_name(struct onnx *onnx, struct bytes tensor)
@@ -114,13 +122,9 @@ static struct bytes typed_elements(struct onnx *onnx, struct bytes tensor,
     return (struct bytes){elements, count * width};
 }
 
-value tensor_constant(struct onnx *onnx, const char *name, struct bytes tensor)
+static value stored_constant(struct onnx *onnx, const char *name, struct bytes tensor,
+                             const struct element_type *type, struct list dims)
 {
-    onnx->stage = format_text(onnx, "tensor '%s'", name);
-
-    const struct element_type *type =
-        element_type(onnx, wire_integer(onnx, tensor, TENSOR_TYPE, 0));
-    const struct list dims = wire_list(onnx, tensor, TENSOR_DIMS);
     const size_t needed = tensor_bytes(onnx, dims, shunt_dtype_size(type->dtype));
     struct bytes elements = wire_part(onnx, tensor, TENSOR_RAW);
 
@@ -133,9 +137,38 @@ value tensor_constant(struct onnx *onnx, const char *name, struct bytes tensor)
     for (size_t i = 0; type->dtype == SHUNT_BOOL && i < needed; i++)
         if (elements.data[i] > 1)
             malformed(onnx, "it holds a bool that is neither 0 nor 1");
+    return constant(onnx, name, type->dtype, dims, needed ? elements.data : tensor.data, false);
+}
 
-    const value result =
-        constant(onnx, name, type->dtype, dims, needed ? elements.data : tensor.data, false);
+/* Elements of under 8 bits stay packed in the file, and nodes unpack them. */
+static value narrow_constant(struct onnx *onnx, const char *name, struct bytes tensor,
+                             const struct narrow *type, struct list dims)
+{
+    static const struct element_type bytes = {"uint8", SHUNT_U8, TENSOR_INT32S, VARINT};
+    const bool is_raw = wire_part(onnx, tensor, TENSOR_RAW).size ||
+                        wire_integer(onnx, tensor, TENSOR_IS_EXTERNAL, 0);
+
+    if (type->bits == 8 || (type->bits == 6 && !is_raw))
+        return mark_narrow(onnx, stored_constant(onnx, name, tensor, &bytes, dims), type);
+
+    const size_t bits = tensor_bytes(onnx, dims, (size_t)type->bits);
+    const struct list packed_dims = LIST((shunt_dim)(bits / 8 + (bits % 8 != 0)));
+    const value codes = regroup_bits(onnx, stored_constant(onnx, name, tensor, &bytes, packed_dims),
+                                     8, type->bits, dim_product(onnx, dims));
+
+    return narrow_from_bits(onnx, reshape(onnx, codes, dims), type);
+}
+
+value tensor_constant(struct onnx *onnx, const char *name, struct bytes tensor)
+{
+    onnx->stage = format_text(onnx, "tensor '%s'", name);
+
+    const int64_t code = wire_integer(onnx, tensor, TENSOR_TYPE, 0);
+    const struct narrow *narrow = narrow_from_code(code);
+    const struct list dims = wire_list(onnx, tensor, TENSOR_DIMS);
+    const value result = narrow
+                             ? narrow_constant(onnx, name, tensor, narrow, dims)
+                             : stored_constant(onnx, name, tensor, element_type(onnx, code), dims);
 
     onnx->stage = NULL;
     return result;
@@ -180,10 +213,10 @@ value typed_input(struct onnx *onnx, const char *name, struct bytes type)
     for (size_t i = 0; i < parts.count; i++)
         dims.at[i] = input_dim(onnx, name, i, parts.at[i]);
 
-    const shunt_dtype dtype = dtype_from_code(onnx, wire_integer(onnx, tensor, TYPE_ELEMENT, 0));
+    const shunt_dtype dtype = type_dtype(onnx, type);
     const value result =
         checked(onnx, onnx->host->graph_input(onnx->graph, name, dtype, dims.count, dims.at));
 
     onnx->stage = NULL;
-    return result;
+    return mark_narrow(onnx, result, narrow_from_code(type_code(onnx, type)));
 }

@@ -108,12 +108,23 @@ static value gated_swish(struct onnx *onnx)
     return mul(onnx, swish(onnx), operand(onnx, 1));
 }
 
-static value gelu(struct onnx *onnx)
+static value gelu_of(struct onnx *onnx, value x)
 {
-    const value x = operand(onnx, 0);
     const int form = choice_attribute(onnx, "approximate", "none|tanh");
 
     return build(onnx, SHUNT_OP_GELU, OPERANDS(x), ATTRIBUTES(INT("tanh", form)));
+}
+
+static value gelu(struct onnx *onnx)
+{
+    return gelu_of(onnx, operand(onnx, 0));
+}
+
+static value gated_gelu(struct onnx *onnx)
+{
+    const value gate = gelu_of(onnx, widened(onnx, operand(onnx, 0)));
+
+    return cast_like(onnx, mul(onnx, gate, widened(onnx, operand(onnx, 1))), operand(onnx, 0));
 }
 
 /* max(x, 0) + log(1 + exp(-|x|)), which cannot overflow. */
@@ -177,6 +188,7 @@ static value along_axis(struct onnx *onnx)
 const struct translation activation_ops[] = {
     {"Celu", celu, 0},
     {"Elu", elu, 0},
+    {"GeGLU", gated_gelu, 0},
     {"Gelu", gelu, 0},
     {"HardSigmoid", hard_sigmoid, 0},
     {"HardSwish", hard_swish, 0},

@@ -118,6 +118,36 @@ static value conv(struct onnx *onnx)
     return convolve(onnx, operand(onnx, 0), operand(onnx, 1), optional_operand(onnx, 2));
 }
 
+/* A convolution per channel, over the samples that earlier runs left and then the new ones. */
+static value causal_conv(struct onnx *onnx)
+{
+    const value x = operand(onnx, 0);
+    const value weight = operand(onnx, 1);
+    const value past = optional_operand(onnx, 3);
+    const int64_t dilation = int_attribute(onnx, "dilation", 1);
+    const shunt_dim length = dim_of(onnx, x, 2);
+    const shunt_dim kept = dim_mul(onnx, dim_sub(onnx, dim_of(onnx, weight, 2), 1), dilation);
+    const value samples =
+        past ? concat(onnx, past, x, 2) : pad_axis(onnx, x, scalar(onnx, x, 0), 2, kept, 0);
+
+    expect_count(onnx, "axes in its input", rank_of(onnx, x), 3);
+    if (past)
+        dim_agreed(onnx, dim_of(onnx, past, 2), kept);
+    set_result(onnx, 1, slice_axis(onnx, samples, 2, length, 1, kept));
+    if (length == 0)
+        return x;
+
+    const value bias = optional_operand(onnx, 2);
+    value y = build(
+        onnx, SHUNT_OP_CONV,
+        OPERANDS(widened(onnx, samples), widened(onnx, weight), bias ? widened(onnx, bias) : NULL),
+        ATTRIBUTES(INT("dilations", dilation), INT("groups", dim_of(onnx, x, 1))));
+
+    if (choice_attribute(onnx, "activation", "none|silu|swish"))
+        y = mul(onnx, y, unary(onnx, SHUNT_OP_SIGMOID, y));
+    return cast_like(onnx, y, x);
+}
+
 /* Puts stride - 1 zeros after each element along the axis. */
 static value spread_out(struct onnx *onnx, value x, size_t axis, shunt_dim stride)
 {
@@ -302,6 +332,7 @@ static value lp_pool(struct onnx *onnx)
 
 const struct translation convolution_ops[] = {
     {"AveragePool", average_pool, 0},
+    {"CausalConvWithState", causal_conv, 0},
     {"Conv", conv, 0},
     {"ConvTranspose", conv_transpose, 0},
     {"GlobalAveragePool", global_pool, SHUNT_COMBINE_MEAN},

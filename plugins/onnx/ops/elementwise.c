@@ -1,4 +1,5 @@
 /* Arithmetic, logic, comparisons and casts. */
+#include "../narrow.h"
 #include "../tensor.h"
 #include "families.h"
 
@@ -118,26 +119,56 @@ static value clip(struct onnx *onnx)
     return clip_side(onnx, raised, SHUNT_OP_MIN, "max", 2);
 }
 
+/* A value that is not x itself, which the reader may know by another type. */
+static value alias_of(struct onnx *onnx, value x)
+{
+    return with_scalar(onnx, SHUNT_OP_OR, x, 0);
+}
+
+static value cast_to_ordinary(struct onnx *onnx, value x, shunt_dtype dtype)
+{
+    const value result = cast(onnx, decoded(onnx, x), dtype);
+
+    return narrow_of(onnx, result) ? alias_of(onnx, result) : result;
+}
+
+static value cast_to_narrow(struct onnx *onnx, value x, const struct narrow *type)
+{
+    return narrow_of(onnx, x) == type ? x : encoded(onnx, decoded(onnx, x), type);
+}
+
 static value convert(struct onnx *onnx)
 {
-    return cast(onnx, operand(onnx, 0), dtype_from_code(onnx, required_int_attribute(onnx, "to")));
+    const int64_t code = required_int_attribute(onnx, "to");
+
+    if (narrow_from_code(code))
+        return cast_to_narrow(onnx, operand(onnx, 0), narrow_from_code(code));
+    return cast_to_ordinary(onnx, operand(onnx, 0), dtype_from_code(onnx, code));
 }
 
 static value convert_like(struct onnx *onnx)
 {
-    return cast_like(onnx, operand(onnx, 0), operand(onnx, 1));
+    const value like = operand(onnx, 1);
+
+    if (narrow_of(onnx, like))
+        return cast_to_narrow(onnx, operand(onnx, 0), narrow_of(onnx, like));
+    return cast_to_ordinary(onnx, operand(onnx, 0), dtype_of(onnx, like));
 }
 
 static value bit_cast(struct onnx *onnx)
 {
-    const shunt_dtype dtype = dtype_from_code(onnx, required_int_attribute(onnx, "to"));
+    const int64_t code = required_int_attribute(onnx, "to");
     value x = operand(onnx, 0);
+    const struct narrow *from = narrow_of(onnx, x);
+    const struct narrow *to = narrow_from_code(code);
+    const shunt_dtype dtype = to ? SHUNT_U8 : dtype_from_code(onnx, code);
 
+    if ((from ? from->bits : 8) != (to ? to->bits : 8))
+        malformed(onnx, "its types differ in width");
     if (dtype_of(onnx, x) == SHUNT_BOOL)
         x = cast(onnx, x, SHUNT_U8);
-    x = build(onnx, SHUNT_OP_BITCAST, OPERANDS(x),
-              ATTRIBUTES(INT("dtype", dtype == SHUNT_BOOL ? SHUNT_U8 : dtype)));
-    return cast(onnx, x, dtype);
+    x = bitcast(onnx, from ? alias_of(onnx, x) : x, dtype == SHUNT_BOOL ? SHUNT_U8 : dtype);
+    return to ? narrow_from_bits(onnx, x, to) : cast(onnx, x, dtype);
 }
 
 static value test_nan(struct onnx *onnx)

@@ -1,4 +1,5 @@
 /* Ops that make a tensor from attributes, sizes or positions. */
+#include "../narrow.h"
 #include "../tensor.h"
 #include "families.h"
 
@@ -51,11 +52,11 @@ static value literal(struct onnx *onnx)
 
 static value constant_of_shape(struct onnx *onnx)
 {
-    const value fill = has_attribute(onnx, "value")
-                           ? as_scalar(onnx, tensor_attribute(onnx, "value"))
-                           : typed_scalar(onnx, SHUNT_F32, 0);
+    const value fill = has_attribute(onnx, "value") ? tensor_attribute(onnx, "value")
+                                                    : typed_scalar(onnx, SHUNT_F32, 0);
+    const struct list dims = elements_as_dims(onnx, operand(onnx, 0));
 
-    return broadcast(onnx, fill, elements_as_dims(onnx, operand(onnx, 0)));
+    return inherit_narrow(onnx, broadcast(onnx, as_scalar(onnx, fill), dims), fill);
 }
 
 /* The dim that a float operand holds, where the float is only a cast of a size. */
@@ -176,7 +177,11 @@ static value cosine_window(struct onnx *onnx)
     static const double terms[][3] = {[HANN] = {0.5, -0.5, 0},
                                       [HAMMING] = {25.0 / 46, -21.0 / 46, 0},
                                       [BLACKMAN] = {0.42, -0.5, 0.08}};
-    const double *weights = terms[onnx->call->variant];
+    const double chosen[] = {float_attribute(onnx, "alpha", 0.54),
+                             -float_attribute(onnx, "beta", 0.46), 0};
+    const double *weights = onnx->call->variant == HAMMING && onnx->call->opset >= 29
+                                ? chosen
+                                : terms[onnx->call->variant];
     const shunt_dim length = element_as_dim(onnx, operand(onnx, 0));
     const shunt_dim period = dim_sub(onnx, length, !int_attribute(onnx, "periodic", 1));
     const value turns = divide(onnx, cast(onnx, positions(onnx, length, 0), SHUNT_F64),

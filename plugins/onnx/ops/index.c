@@ -107,7 +107,7 @@ static value take_tuples(struct onnx *onnx)
     return gather(onnx, x, rows, 0);
 }
 
-static value scatter(struct onnx *onnx, shunt_combine kind, value x, value rows, value updates)
+value scatter_rows(struct onnx *onnx, shunt_combine kind, value x, value rows, value updates)
 {
     rows = flattened(onnx, rows);
 
@@ -118,16 +118,63 @@ static value scatter(struct onnx *onnx, shunt_combine kind, value x, value rows,
     return build(onnx, SHUNT_OP_SCATTER, OPERANDS(x, rows, updates), ATTRIBUTES(INT("kind", kind)));
 }
 
+/* Sums the quotients and the remainders apart, so that no sum overflows. */
+static value integer_means(struct onnx *onnx, value x, value rows, value updates, value counts)
+{
+    const value divisors[] = {counts, gather(onnx, counts, rows, 0)};
+    const value terms[] = {x, updates};
+    value wholes[2];
+    value rests[2];
+
+    for (size_t i = 0; i < 2; i++) {
+        wholes[i] = divide(onnx, terms[i], divisors[i]);
+        rests[i] = binary(onnx, SHUNT_OP_REM, terms[i], divisors[i]);
+    }
+
+    const value rest = scatter_rows(onnx, SHUNT_COMBINE_SUM, rests[0], rows, rests[1]);
+
+    return add(onnx, scatter_rows(onnx, SHUNT_COMBINE_SUM, wholes[0], rows, wholes[1]),
+               divide(onnx, sub(onnx, rest, floor_mod(onnx, rest, counts)), counts));
+}
+
+/* The mean of each row and its updates. Integers round down. */
+static value scatter_means(struct onnx *onnx, value given, value rows, value updates)
+{
+    const shunt_dtype dtype = dtype_of(onnx, given);
+    const bool is_float = shunt_dtype_is_float(dtype);
+    const value x =
+        is_float || dtype == SHUNT_U64 ? widened(onnx, given) : cast(onnx, given, SHUNT_I64);
+    const struct list dims = dims_of(onnx, x);
+    const value one = typed_scalar(onnx, SHUNT_I32, 1);
+    value counts = scatter_rows(onnx, SHUNT_COMBINE_SUM, broadcast(onnx, one, LIST(dims.at[0])),
+                                rows, broadcast(onnx, one, dims_of(onnx, rows)));
+
+    if (dtype == SHUNT_BOOL)
+        malformed(onnx, "bools have no mean");
+    rows = flattened(onnx, rows);
+    dims.at[0] = dim_of(onnx, rows, 0);
+    counts = with_trailing_axes(onnx, cast_like(onnx, counts, x), dims.count - 1);
+    updates = reshape(onnx, cast_like(onnx, updates, x), dims);
+    if (!is_float)
+        return cast(onnx, integer_means(onnx, x, rows, updates, counts), dtype);
+    return cast(onnx, divide(onnx, scatter_rows(onnx, SHUNT_COMBINE_SUM, x, rows, updates), counts),
+                dtype);
+}
+
 /* Combines the updates with rows of x, which is the first operand with its first axes joined. */
 static value put_rows(struct onnx *onnx, value x, value rows)
 {
     static const shunt_combine kinds[] = {SHUNT_COMBINE_REPLACE, SHUNT_COMBINE_SUM,
                                           SHUNT_COMBINE_PRODUCT, SHUNT_COMBINE_MAX,
-                                          SHUNT_COMBINE_MIN};
-    const shunt_combine kind = kinds[choice_attribute(onnx, "reduction", "none|add|mul|max|min")];
+                                          SHUNT_COMBINE_MIN,     SHUNT_COMBINE_MEAN};
+    const value updates = operand(onnx, 2);
+    shunt_combine kind = kinds[choice_attribute(onnx, "reduction", "none|add|mul|max|min|mean")];
 
-    return reshape(onnx, scatter(onnx, kind, x, rows, operand(onnx, 2)),
-                   dims_of(onnx, operand(onnx, 0)));
+    if (dtype_of(onnx, x) == SHUNT_BOOL && kind <= SHUNT_COMBINE_PRODUCT)
+        kind = kind == SHUNT_COMBINE_SUM ? SHUNT_COMBINE_MAX : SHUNT_COMBINE_MIN;
+    x = kind == SHUNT_COMBINE_MEAN ? scatter_means(onnx, x, rows, updates)
+                                   : scatter_rows(onnx, kind, x, rows, updates);
+    return reshape(onnx, x, dims_of(onnx, operand(onnx, 0)));
 }
 
 static value put_elements(struct onnx *onnx)
@@ -160,9 +207,9 @@ static value update_cache(struct onnx *onnx)
     if (choice_attribute(onnx, "mode", "linear|circular"))
         places = floor_mod(onnx, places, dim_as_scalar(onnx, dim_of(onnx, cache, axis)));
     places = element_offsets(onnx, cache, broadcast(onnx, places, dims_of(onnx, update)), axis);
-    return reshape(onnx,
-                   scatter(onnx, SHUNT_COMBINE_REPLACE, flattened(onnx, cache), places, update),
-                   dims_of(onnx, cache));
+    return reshape(
+        onnx, scatter_rows(onnx, SHUNT_COMBINE_REPLACE, flattened(onnx, cache), places, update),
+        dims_of(onnx, cache));
 }
 
 static value reverse_sequence(struct onnx *onnx)

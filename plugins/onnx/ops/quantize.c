@@ -1,4 +1,5 @@
 /* Linear quantisation, and the products of quantised integers. */
+#include "../narrow.h"
 #include "families.h"
 
 /* Lines up a scale or zero point, which is per tensor, per axis or per block, with x. */
@@ -6,6 +7,7 @@ static value aligned(struct onnx *onnx, value parameter, value x)
 {
     const shunt_dim block = int_attribute(onnx, "block_size", 0);
 
+    parameter = decoded(onnx, parameter);
     if (dim_product(onnx, dims_of(onnx, parameter)) == 1)
         return as_scalar(onnx, parameter);
 
@@ -27,6 +29,35 @@ static value quantised(struct onnx *onnx, value steps, value zero, shunt_dtype d
     return cast(onnx, zero ? add(onnx, steps, cast_like(onnx, zero, steps)) : steps, dtype);
 }
 
+static value narrowed(struct onnx *onnx, value steps, value zero, const struct narrow *type)
+{
+    if (type->kind > NARROW_SIGNED) {
+        steps = widened(onnx, steps);
+        /* Adding a zero would lose the sign of -0. */
+        if (zero)
+            steps = choose(onnx, with_scalar(onnx, SHUNT_OP_EQUAL, zero, 0), steps,
+                           add(onnx, steps, cast_like(onnx, zero, steps)));
+        return encoded(onnx, steps, type);
+    }
+
+    const value x = quantised(onnx, steps, zero, narrow_dtype(type));
+    const int lowest = type->kind == NARROW_SIGNED ? -(1 << (type->bits - 1)) : 0;
+
+    return mark_narrow(
+        onnx,
+        clamp(onnx, x, scalar(onnx, x, lowest), scalar(onnx, x, lowest + (1 << type->bits) - 1)),
+        type);
+}
+
+/* To the type of `given`, the zero point as the model has it. */
+static value quantised_like(struct onnx *onnx, value steps, value zero, value given)
+{
+    const struct narrow *type = narrow_of(onnx, given);
+
+    return type ? narrowed(onnx, steps, zero, type)
+                : quantised(onnx, steps, zero, dtype_of(onnx, given));
+}
+
 static value quantize(struct onnx *onnx)
 {
     const value x = operand(onnx, 0);
@@ -36,9 +67,12 @@ static value quantize(struct onnx *onnx)
     const shunt_dtype precision =
         dtype_attribute(onnx, "precision", shunt_dtype_is_float(given) ? given : SHUNT_F64);
     const value steps = divide(onnx, cast(onnx, x, precision), cast(onnx, scale, precision));
+    const struct narrow *type = narrow_from_code(int_attribute(onnx, "output_dtype", 0));
 
     if (zero)
-        return quantised(onnx, steps, aligned(onnx, zero, x), dtype_of(onnx, zero));
+        return quantised_like(onnx, steps, aligned(onnx, zero, x), zero);
+    if (type)
+        return narrowed(onnx, steps, NULL, type);
     return quantised(onnx, steps, NULL, dtype_attribute(onnx, "output_dtype", SHUNT_U8));
 }
 
@@ -47,7 +81,7 @@ static value dequantize(struct onnx *onnx)
     const value x = operand(onnx, 0);
     const value scale = aligned(onnx, operand(onnx, 1), x);
     const value zero = optional_operand(onnx, 2);
-    value steps = cast(onnx, x, SHUNT_F32);
+    value steps = cast(onnx, decoded(onnx, x), SHUNT_F32);
 
     if (zero)
         steps = sub(onnx, steps, cast(onnx, aligned(onnx, zero, x), SHUNT_F32));
@@ -81,6 +115,7 @@ static value quantize_dynamically(struct onnx *onnx)
 /* A parameter that is one number, or a vector along the axis that has `trailing` axes after it. */
 static value along(struct onnx *onnx, value parameter, size_t trailing)
 {
+    parameter = decoded(onnx, parameter);
     if (rank_of(onnx, parameter) != 1)
         return parameter;
     if (dim_of(onnx, parameter, 0) == 1)
@@ -88,12 +123,14 @@ static value along(struct onnx *onnx, value parameter, size_t trailing)
     return with_trailing_axes(onnx, parameter, trailing);
 }
 
+/* As i32, or as f32 where the elements are narrow floats. */
 static value centred(struct onnx *onnx, size_t index, size_t zero_index, size_t trailing)
 {
-    const value x = cast(onnx, operand(onnx, index), SHUNT_I32);
+    const value given = decoded(onnx, operand(onnx, index));
+    const value x = given == operand(onnx, index) ? cast(onnx, given, SHUNT_I32) : given;
     const value zero = optional_operand(onnx, zero_index);
 
-    return zero ? sub(onnx, x, cast(onnx, along(onnx, zero, trailing), SHUNT_I32)) : x;
+    return zero ? sub(onnx, x, cast_like(onnx, along(onnx, zero, trailing), x)) : x;
 }
 
 static value integer_matmul(struct onnx *onnx)
@@ -121,15 +158,19 @@ static value requantised(struct onnx *onnx, value sums, size_t first_trailing,
                                widened(onnx, along(onnx, operand(onnx, 6), first_trailing)));
     const value zero = along(onnx, operand(onnx, 7), first_trailing);
 
-    return quantised(onnx, mul(onnx, cast_like(onnx, sums, scale), scale), zero,
-                     dtype_of(onnx, zero));
+    return quantised_like(onnx, mul(onnx, cast_like(onnx, sums, scale), scale), zero,
+                          operand(onnx, 7));
 }
 
 static value quantised_matmul(struct onnx *onnx)
 {
     const value a = centred(onnx, 0, 2, 1);
+    const value b = centred(onnx, 3, 5, 0);
+    const shunt_dtype dtype =
+        dtype_of(onnx, a) == dtype_of(onnx, b) ? dtype_of(onnx, a) : SHUNT_F32;
 
-    return requantised(onnx, matrix_product(onnx, a, centred(onnx, 3, 5, 0)), 1, 0);
+    return requantised(onnx, matrix_product(onnx, cast(onnx, a, dtype), cast(onnx, b, dtype)), 1,
+                       0);
 }
 
 static value quantised_conv(struct onnx *onnx)

@@ -116,11 +116,43 @@ static value cumulate(struct onnx *onnx)
     return backwards ? reversed(onnx, x, axis) : x;
 }
 
+static value log_add_exp(struct onnx *onnx, value a, value b)
+{
+    const value high = binary(onnx, SHUNT_OP_MAX, a, b);
+    /* Equal infinities have no difference. */
+    const value gap = choose(onnx, equal(onnx, a, b), scalar(onnx, a, 0),
+                             sub(onnx, binary(onnx, SHUNT_OP_MIN, a, b), high));
+
+    return add(onnx, high, unary(onnx, SHUNT_OP_LOG1P, unary(onnx, SHUNT_OP_EXP, gap)));
+}
+
+/* No one offset suits every prefix, so each step doubles the run that an element has summed. */
+static value cumulate_logarithms(struct onnx *onnx)
+{
+    const int64_t longest = INT64_C(1) << 32;
+    value x = widened(onnx, operand(onnx, 0));
+    const size_t axis = axis_attribute(onnx, 0, rank_of(onnx, x));
+    const shunt_dim length = dim_of(onnx, x, axis);
+    int64_t lowest;
+    int64_t highest;
+
+    dim_agreed(onnx, dim_min(onnx, length, longest), length);
+    onnx->host->dim_bounds(onnx->graph, length, &lowest, &highest);
+    for (int64_t run = 1; run < highest && run < longest; run *= 2) {
+        const value padded =
+            pad_axis(onnx, x, scalar(onnx, x, -INFINITY), axis, dim_min(onnx, run, length), 0);
+
+        x = log_add_exp(onnx, x, slice_axis(onnx, padded, axis, 0, 1, length));
+    }
+    return cast_like(onnx, x, operand(onnx, 0));
+}
+
 const struct translation reduction_ops[] = {
     {"ArgMax", argument_of_extreme, SHUNT_COMBINE_MAX},
     {"ArgMin", argument_of_extreme, SHUNT_COMBINE_MIN},
     {"CumProd", cumulate, SHUNT_COMBINE_PRODUCT},
     {"CumSum", cumulate, SHUNT_COMBINE_SUM},
+    {"LogCumSumExp", cumulate_logarithms, 0},
     {"ReduceL1", sum_between_functions, L1},
     {"ReduceL2", sum_between_functions, L2},
     {"ReduceLogSum", sum_between_functions, LOG_SUM},

@@ -112,18 +112,20 @@ static value cubic_polynomial(struct onnx *onnx, value x, const double coefficie
     return sum;
 }
 
-static value weights_at(struct onnx *onnx, enum mode mode, value distances)
+value cubic_weights(struct onnx *onnx, value distances, double a)
 {
-    const double a = float_attribute(onnx, "cubic_coeff_a", -0.75);
-
-    if (mode == LINEAR)
-        return with_scalar(onnx, SHUNT_OP_MAX, sub(onnx, scalar(onnx, distances, 1), distances), 0);
-
     const value near = cubic_polynomial(onnx, distances, (double[]){a + 2, -a - 3, 0, 1});
     const value far = cubic_polynomial(onnx, with_scalar(onnx, SHUNT_OP_MIN, distances, 2),
                                        (double[]){a, -5 * a, 8 * a, -4 * a});
 
     return choose(onnx, with_scalar(onnx, SHUNT_OP_LESS, distances, 1), near, far);
+}
+
+static value weights_at(struct onnx *onnx, enum mode mode, value distances)
+{
+    if (mode == CUBIC)
+        return cubic_weights(onnx, distances, float_attribute(onnx, "cubic_coeff_a", -0.75));
+    return with_scalar(onnx, SHUNT_OP_MAX, sub(onnx, scalar(onnx, distances, 1), distances), 0);
 }
 
 /* Antialiasing widens the filter by the factor by which the axis shrinks. */
