@@ -168,8 +168,11 @@ static value float_code(struct onnx *onnx, value x, const struct wide *wide,
     value negative = with_scalar(onnx, SHUNT_OP_LESS, bitcast(onnx, x, wide->integer), 0);
     value code = with_scalar(onnx, SHUNT_OP_MIN, magnitude_code(onnx, x, wide, type),
                              largest + (!saturate && type->kind != NARROW_FINITE));
+    /* Until opset 24, the types with no -0 did not saturate infinities. */
+    const bool loses_infinity = type->kind == NARROW_UNSIGNED_ZERO && onnx->call->opset < 24;
 
-    code = choose(onnx, is_nan(onnx, x), scalar(onnx, code, nan), code);
+    code = choose(onnx, is_nan(onnx, loses_infinity ? sub(onnx, x, x) : x), scalar(onnx, code, nan),
+                  code);
     if (type->kind == NARROW_UNSIGNED_ZERO)
         negative = binary(onnx, SHUNT_OP_AND, negative, cast(onnx, code, SHUNT_BOOL));
     return choose(onnx, negative, with_scalar(onnx, SHUNT_OP_OR, code, sign_bit(type)), code);
@@ -201,6 +204,20 @@ static value exponent_code(struct onnx *onnx, value x, const struct wide *wide,
     return choose(onnx, is_nan(onnx, x), nan, code);
 }
 
+/* Integers wrap round. For a float out of range ONNX defines nothing, and its evaluator gives 0. */
+static value integer_element(struct onnx *onnx, value x, const struct narrow *type)
+{
+    const value whole = cast(onnx, x, SHUNT_I32);
+    const value wrapped = narrow_from_bits(onnx, whole, type);
+
+    if (!shunt_dtype_is_float(dtype_of(onnx, x)))
+        return wrapped;
+
+    const value fits = equal(onnx, whole, cast_like(onnx, wrapped, whole));
+
+    return mark_narrow(onnx, choose(onnx, fits, wrapped, scalar(onnx, wrapped, 0)), type);
+}
+
 value encoded(struct onnx *onnx, value x, const struct narrow *type)
 {
     static const struct wide single = {SHUNT_F32, SHUNT_I32, 23, 127};
@@ -209,7 +226,7 @@ value encoded(struct onnx *onnx, value x, const struct narrow *type)
     const bool saturate = int_attribute(onnx, "saturate", 1);
 
     if (type->kind <= NARROW_SIGNED)
-        return narrow_from_bits(onnx, cast(onnx, x, SHUNT_I32), type);
+        return integer_element(onnx, x, type);
     x = (type->kind == NARROW_EXPONENT ? exponent_code : float_code)(
         onnx, cast(onnx, x, wide->real), wide, type, saturate);
     return mark_narrow(onnx, cast(onnx, x, SHUNT_U8), type);

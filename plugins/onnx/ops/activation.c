@@ -149,14 +149,19 @@ static value softsign(struct onnx *onnx)
     return divide(onnx, x, with_scalar(onnx, SHUNT_OP_ADD, unary(onnx, SHUNT_OP_ABS, x), 1));
 }
 
+/* The 1 that a maximum adds to the sum is kept apart, so that the other terms are not lost in it.
+ */
 value log_softmax(struct onnx *onnx, value x, size_t axis)
 {
     const value wide = widened(onnx, x);
     const value shifted = sub(onnx, wide, reduce_axis(onnx, SHUNT_COMBINE_MAX, wide, axis));
-    const value sum =
-        reduce_axis(onnx, SHUNT_COMBINE_SUM, unary(onnx, SHUNT_OP_EXP, shifted), axis);
+    const value is_top = with_scalar(onnx, SHUNT_OP_EQUAL, shifted, 0);
+    const value terms = choose(onnx, is_top, shifted, unary(onnx, SHUNT_OP_EXP, shifted));
+    const value tops = reduce_axis(onnx, SHUNT_COMBINE_SUM, cast_like(onnx, is_top, wide), axis);
+    const value rest = add(onnx, with_scalar(onnx, SHUNT_OP_SUB, tops, 1),
+                           reduce_axis(onnx, SHUNT_COMBINE_SUM, terms, axis));
 
-    return cast_like(onnx, sub(onnx, shifted, unary(onnx, SHUNT_OP_LOG, sum)), x);
+    return cast_like(onnx, sub(onnx, shifted, unary(onnx, SHUNT_OP_LOG1P, rest)), x);
 }
 
 static value hardmax(struct onnx *onnx, value x, size_t axis)

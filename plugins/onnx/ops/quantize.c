@@ -33,11 +33,7 @@ static value narrowed(struct onnx *onnx, value steps, value zero, const struct n
 {
     if (type->kind > NARROW_SIGNED) {
         steps = widened(onnx, steps);
-        /* Adding a zero would lose the sign of -0. */
-        if (zero)
-            steps = choose(onnx, with_scalar(onnx, SHUNT_OP_EQUAL, zero, 0), steps,
-                           add(onnx, steps, cast_like(onnx, zero, steps)));
-        return encoded(onnx, steps, type);
+        return encoded(onnx, zero ? add(onnx, steps, cast_like(onnx, zero, steps)) : steps, type);
     }
 
     const value x = quantised(onnx, steps, zero, narrow_dtype(type));
@@ -101,9 +97,9 @@ static value quantize_dynamically(struct onnx *onnx)
     const value x = operand(onnx, 0);
     const value lowest = extreme_with_zero(onnx, x, SHUNT_COMBINE_MIN, SHUNT_OP_MIN);
     const value highest = extreme_with_zero(onnx, x, SHUNT_COMBINE_MAX, SHUNT_OP_MAX);
-    const value span =
-        choose(onnx, equal(onnx, lowest, highest), scalar(onnx, x, 1), sub(onnx, highest, lowest));
-    const value scale = with_scalar(onnx, SHUNT_OP_DIV, span, UINT8_MAX);
+    const value scale =
+        choose(onnx, equal(onnx, lowest, highest), scalar(onnx, x, 1),
+               with_scalar(onnx, SHUNT_OP_DIV, sub(onnx, highest, lowest), UINT8_MAX));
     const value zero =
         quantised(onnx, divide(onnx, unary(onnx, SHUNT_OP_NEG, lowest), scale), NULL, SHUNT_U8);
 

@@ -55,7 +55,7 @@ static value source_places(struct onnx *onnx, enum mapping mapping, const struct
 {
     const value places = cast(onnx, positions(onnx, axis->to, 0), SHUNT_F32);
     const value one = scalar(onnx, places, 1);
-    const value length = exact_length(onnx, axis);
+    const value length = real(onnx, axis->to);
     const value several = less(onnx, one, length);
     const value last = real(onnx, dim_sub(onnx, axis->from, 1));
 
@@ -78,7 +78,7 @@ static value source_places(struct onnx *onnx, enum mapping mapping, const struct
     if (mapping == PYTORCH_HALF_PIXEL)
         return choose(onnx, several, result, scalar(onnx, places, 0));
     if (mapping == HALF_PIXEL_SYMMETRIC) {
-        const value lost = sub(onnx, one, divide(onnx, real(onnx, axis->to), length));
+        const value lost = sub(onnx, one, divide(onnx, length, exact_length(onnx, axis)));
 
         return add(onnx, result, mul(onnx, scaled(onnx, real(onnx, axis->from), 0.5), lost));
     }
