@@ -15,16 +15,24 @@ struct request {
     const struct command *command;
     const char **operands;
     const char **inputs;
+    const char **flows;
+    const char **names;
+    const char **ops;
+    const char **reports;
     struct assignment *settings;
     struct assignment *dims;
     const char *config;
     const char *format;
     const char *output;
-    const char *report;
+    const char *known;
     const char *trace;
     int64_t runs;   /* 0 to choose */
     int64_t warmup; /* -1 to choose */
     int64_t timeout;
+    int64_t jobs;
+    int64_t seed;
+    int64_t graphs; /* -1 to choose */
+    bool quick;
     bool random;
     bool help;
     bool version;
@@ -51,6 +59,9 @@ struct command {
 bool request_parse(int count, char **arguments, struct request *request);
 /* For NULL, the list of commands. */
 void print_help(const struct command *command);
+
+/* A context with the request's config file and settings. The caller destroys it even on failure. */
+bool request_context(const struct request *request, shunt_context **context);
 
 bool wants_format(const struct request *request, const char *format);
 

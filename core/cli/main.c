@@ -10,13 +10,8 @@
 static bool act(const struct request *request)
 {
     shunt_context *context = NULL;
-    bool done = succeeded(shunt_context_create(request->config, 0, &context));
+    const bool done = request_context(request, &context) && request->command->act(context, request);
 
-    if (done)
-        watch_context(context);
-    for (const struct assignment *setting = request->settings; done && setting->key; setting++)
-        done = succeeded(shunt_context_set(context, setting->key, setting->value));
-    done = done && request->command->act(context, request);
     shunt_context_destroy(context);
     return done;
 }

@@ -24,15 +24,23 @@ static shunt_status library_status;
 static double next_progress_ms;
 static bool progress_shown;
 
-static void *allocate(size_t bytes)
+static void *checked(void *memory)
 {
-    void *memory = calloc(1, bytes ? bytes : 1);
-
     if (!memory) {
         fputs("shunt: out of memory\n", stderr);
         exit(EXIT_FAILURE);
     }
     return memory;
+}
+
+static void *allocate(size_t bytes)
+{
+    return checked(calloc(1, bytes ? bytes : 1));
+}
+
+void *reallocate(void *old, size_t count, size_t size)
+{
+    return checked(reallocarray(old, count ? count : 1, size));
 }
 
 void *kept(size_t count, size_t size)

@@ -6,6 +6,11 @@
 #include <jansson.h>
 #include <shunt/inspect.h>
 
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* Like reallocarray, for memory that the caller frees. */
+void *reallocate(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+
 /* Zeroed memory that lives until release_kept. */
 void *kept(size_t count, size_t size) __attribute__((returns_nonnull));
 void release_kept(void);

@@ -7,10 +7,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 #define COMMON_OPTIONS "bcsdhv"
-#define SHORT_OPTIONS "ioh"
+#define SUITE_OPTIONS "OQSG"
+#define SHORT_OPTIONS "iojh"
 #define DEFAULT_TIMEOUT 120
+#define MOST_JOBS 256
+#define MOST_GRAPHS 1000000
 
 static const struct command commands[] = {
     {"run", command_run, "MODEL", 1, 1, "ior", NULL, "run a model once",
@@ -22,10 +24,11 @@ static const struct command commands[] = {
     {"bench", command_bench, "MODEL", 1, 1, "ifnwt", "text|json", "time a model",
      "Times loading, the first run and warm runs. Inputs without a file get seeded data.\n"
      "With --set dispatch.io=device, inputs and outputs stay on the device."},
-    {"test", command_test, "PATH", 1, SIZE_MAX, "RT", NULL, "check a backend against known answers",
-     "Checks the first backend of the list against known answers, and prints TAP.\n"
+    {"test", command_test, "PATH", 0, SIZE_MAX, "FNOQSGjKRT", NULL, "check a backend",
+     "Checks the first backend of the list, and prints TAP. What it declines is skipped.\n"
      "A PATH is a folder with a model beside test_data_set_N/input_K.pb and output_K.pb,\n"
-     "or a folder of such folders. A case that the backend declines is skipped."},
+     "or a folder of such folders. With no PATH, the built-in suite compares the backend\n"
+     "with reference; if no backend is named, it takes each that has a device."},
     {"devices", command_devices, NULL, 0, 0, "f", "text|json", "list plugins and their devices",
      "Lists the plugins that were found, their devices, and why any was skipped."},
     {"ops", command_ops, NULL, 0, 0, "f", "text|json", "define every op",
@@ -48,7 +51,15 @@ static const struct flag {
     {'n', "runs", "N", "time N runs (default: about two seconds' worth)"},
     {'w', "warmup", "N", "untimed runs after the first (default: 2 to 10)"},
     {'t', "trace", "FILE", "write one run as a Chrome trace"},
-    {'R', "report", "FILE", "write the results as JSON, with SNR and largest error"},
+    {'F', "flow", "NAME[/PRECISION]", "test this backend, or * for each; may be repeated"},
+    {'N', "name", "GLOB", "only the cases so named; may be repeated"},
+    {'O', "op", "OP", "only the built-in cases with this op; likewise"},
+    {'Q', "quick", NULL, "only the built-in cases that compile few kernels"},
+    {'S', "seed", "N", "seed the data and the first graph (default: 0)"},
+    {'G', "graphs", "N", "how many random graphs (default: 200; quick: 4)"},
+    {'j', "jobs", "N", "run N processes at once (default: 1)"},
+    {'K', "known", "FILE", "make the failures that it lists TODOs"},
+    {'R', "report", "FILE", "write JSON, or Markdown to a .md; may be repeated"},
     {'T', "timeout", "SECONDS", "the time limit of each case (default: 120)"},
     {'b', "backend", "LIST", "the backends to try in order, such as cuda:0,cpu"},
     {'c', "config", "FILE", "read this config file last"},
@@ -63,7 +74,7 @@ static const char *operands_text(const struct command *command)
     if (!command->operand)
         return "";
     if (command->fewest_operands == 0)
-        return text(" [%s]", command->operand);
+        return text(" [%s]%s", command->operand, command->most_operands > 1 ? "..." : "");
     return text(" %s%s", command->operand, command->most_operands > 1 ? "..." : "");
 }
 
@@ -101,6 +112,17 @@ void print_help(const struct command *command)
     puts("\nExit status: 0 done, 1 failed, 2 wrong usage.");
     if (!command)
         puts("See 'shunt COMMAND --help' for a command's own options.");
+}
+
+bool request_context(const struct request *request, shunt_context **context)
+{
+    bool done = succeeded(shunt_context_create(request->config, 0, context));
+
+    if (done)
+        watch_context(*context);
+    for (const struct assignment *setting = request->settings; done && setting->key; setting++)
+        done = succeeded(shunt_context_set(*context, setting->key, setting->value));
+    return done;
 }
 
 bool wants_format(const struct request *request, const char *format)
@@ -149,6 +171,17 @@ static void append(const char **list, const char *item)
     *list = item;
 }
 
+static bool is_flow(const char *argument)
+{
+    static const char *const endings[] = {"", "/exact", "/tf32", "/fp16", "/bf16"};
+    const size_t length = strcspn(argument, "/, \t");
+
+    for (size_t i = 0; length > 0 && i < COUNT(endings); i++)
+        if (strcmp(argument + length, endings[i]) == 0)
+            return true;
+    return false;
+}
+
 static bool apply_flag(const struct flag *flag, const char *argument, struct request *request)
 {
     switch (flag->code) {
@@ -158,6 +191,27 @@ static bool apply_flag(const struct flag *flag, const char *argument, struct req
         return parse_number(flag, argument, 0, INT32_MAX, &request->warmup);
     case 'T':
         return parse_number(flag, argument, 1, INT32_MAX, &request->timeout);
+    case 'j':
+        return parse_number(flag, argument, 1, MOST_JOBS, &request->jobs);
+    case 'S':
+        return parse_number(flag, argument, 0, INT64_MAX - MOST_GRAPHS, &request->seed);
+    case 'G':
+        return parse_number(flag, argument, 0, MOST_GRAPHS, &request->graphs);
+    case 'F':
+        append(request->flows, argument);
+        return is_flow(argument) ||
+               fail(
+                   "--flow needs one backend, perhaps with /exact, /tf32, /fp16 or /bf16, not '%s'",
+                   argument);
+    case 'N':
+        append(request->names, argument);
+        break;
+    case 'O':
+        append(request->ops, argument);
+        break;
+    case 'K':
+        request->known = argument;
+        break;
     case 's':
     case 'd':
         return parse_assignment(flag, argument, request);
@@ -177,13 +231,14 @@ static bool apply_flag(const struct flag *flag, const char *argument, struct req
         request->trace = argument;
         break;
     case 'R':
-        request->report = argument;
+        append(request->reports, argument);
         break;
     case 'c':
         request->config = argument;
         break;
     default:
         request->random |= flag->code == 'r';
+        request->quick |= flag->code == 'Q';
         request->help |= flag->code == 'h';
         request->version |= flag->code == 'v';
     }
@@ -209,7 +264,7 @@ static bool read_arguments(int count, char **arguments, struct request *request,
 
     for (size_t i = 0; i < COUNT(flags); i++)
         options[i] = (struct option){flags[i].name, flags[i].argument != NULL, NULL, flags[i].code};
-    for (int at = 1; (code = getopt_long(count, arguments, "-:i:o:h", options, NULL)) != -1;
+    for (int at = 1; (code = getopt_long(count, arguments, "-:i:o:j:h", options, NULL)) != -1;
          at = optind) {
         if (code == '?')
             return fail("unknown option '%s'", arguments[at]);
@@ -243,6 +298,9 @@ static bool suits_command(const struct request *request, const bool *given)
         return fail("--format needs one of %s, not '%s'", command->formats, request->format);
     while (request->operands[operands])
         operands++;
+    for (size_t i = 0; operands > 0 && i < COUNT(flags); i++)
+        if (given[i] && strchr(SUITE_OPTIONS, flags[i].code))
+            return fail("--%s is for the built-in suite, so it takes no PATH", flags[i].name);
     if (operands < command->fewest_operands)
         return fail("'%s' needs a %s", command->name, command->operand);
     if (operands > command->most_operands)
@@ -258,10 +316,16 @@ bool request_parse(int count, char **arguments, struct request *request)
     *request = (struct request){
         .operands = kept(room, sizeof(char *)),
         .inputs = kept(room, sizeof(char *)),
+        .flows = kept(room, sizeof(char *)),
+        .names = kept(room, sizeof(char *)),
+        .ops = kept(room, sizeof(char *)),
+        .reports = kept(room, sizeof(char *)),
         .settings = kept(room, sizeof(struct assignment)),
         .dims = kept(room, sizeof(struct assignment)),
         .format = "text",
         .warmup = -1,
+        .jobs = 1,
+        .graphs = -1,
         .timeout = DEFAULT_TIMEOUT,
     };
     if (!read_arguments(count, arguments, request, given))

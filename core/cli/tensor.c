@@ -133,6 +133,11 @@ static uint64_t encode(shunt_dtype dtype, double value)
     }
 }
 
+void tensor_store_real(const shunt_tensor *tensor, size_t index, double value)
+{
+    tensor_store_bits(tensor, index, encode(tensor->dtype, value));
+}
+
 void tensor_randomise(const shunt_tensor *tensor, uint64_t seed)
 {
     /* POSIX fixes this generator's sequence, so every machine gets the same data. */
@@ -140,7 +145,7 @@ void tensor_randomise(const shunt_tensor *tensor, uint64_t seed)
     const size_t count = tensor_count(tensor);
 
     for (size_t i = 0; i < count; i++)
-        tensor_store_bits(tensor, i, encode(tensor->dtype, 2 * erand48(state) - 1));
+        tensor_store_real(tensor, i, 2 * erand48(state) - 1);
 }
 
 bool bytes_take(struct bytes *bytes, uint64_t count, struct bytes *taken)

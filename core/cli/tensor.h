@@ -21,6 +21,8 @@ const char *type_text(const shunt_tensor *tensor);
 
 /* Keeps as many of the low bits as the dtype has. */
 void tensor_store_bits(const shunt_tensor *tensor, size_t index, uint64_t bits);
+/* A float is rounded. Any other dtype gets whether the value is at least zero. */
+void tensor_store_real(const shunt_tensor *tensor, size_t index, double value);
 /* Floats are uniform from -1 to 1. Integers are 0 or 1, so that indices and masks are valid. */
 void tensor_randomise(const shunt_tensor *tensor, uint64_t seed);
 

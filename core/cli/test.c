@@ -1,171 +1,168 @@
-/* shunt test. Each case runs in a process of its own, so a crash or a hang is one failure. Drivers
- * do not survive a fork, so this process opens none. */
-#include "case.h"
+/* shunt test: chooses the cases, and prints their results as TAP. */
+#include "suite/suite.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
+#include <fnmatch.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-static void add_case(json_t *folders, const char *folder)
+static bool check_ops(const char *const *names)
 {
-    if (case_model(folder))
-        json_array_append_new(folders, json_string_nocheck(folder));
-}
+    shunt_report *table;
+    bool known = true;
 
-static bool find_cases(const char *const *paths, json_t *folders)
-{
-    for (; *paths; paths++) {
-        const size_t before = json_array_size(folders);
-        const char **inside = list_folders(*paths, "");
-
-        if (!inside)
-            return false;
-        if (case_model(*paths))
-            add_case(folders, *paths);
-        else
-            for (; *inside; inside++)
-                add_case(folders, *inside);
-        if (json_array_size(folders) == before)
-            return fail("%s has no model.onnx or model.pte, and no folder that has one", *paths);
-    }
-    return true;
-}
-
-static const char *case_name(const char *folder)
-{
-    char *path = text("%s", folder);
-
-    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
-        path[--length] = '\0';
-    return basename(path);
-}
-
-static _Noreturn void serve_case(shunt_context *context, const char *folder, int64_t timeout,
-                                 int channel)
-{
-    json_t *result;
-    bool sent;
-
-    /* Whatever a plugin prints must not be read as TAP. */
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-    signal(SIGALRM, SIG_DFL);
-    alarm((unsigned)timeout);
-    shunt_context_set_progress(context, NULL, NULL);
-    result = case_run(context, folder);
-    shunt_context_destroy(context);
-    sent = json_dumpfd(result, channel, 0) == 0;
-    json_decref(result);
-    exit(sent ? EXIT_SUCCESS : EXIT_FAILURE);
-}
-
-static const char *cause_of_death(int status, int64_t timeout)
-{
-    if (!WIFSIGNALED(status))
-        return text("its process exited early, with status %d", WEXITSTATUS(status));
-    if (WTERMSIG(status) == SIGALRM)
-        return text("it timed out after %s", counted((size_t)timeout, "second"));
-    return text("it crashed: %s", strsignal(WTERMSIG(status)));
-}
-
-static json_t *failed_case(const char *reason)
-{
-    return json_pack("{ss so}", "result", "failed", "reason", json_text(reason));
-}
-
-static json_t *isolate_case(shunt_context *context, const char *folder, int64_t timeout)
-{
-    json_t *result;
-    int channel[2];
-    int status = 0;
-    pid_t child;
-
-    fflush(stdout);
-    if (pipe2(channel, O_CLOEXEC) != 0)
-        return failed_case(text("cannot make a pipe: %s", strerror(errno)));
-    child = fork();
-    if (child == 0)
-        serve_case(context, folder, timeout, channel[1]);
-    close(channel[1]);
-    result = child < 0 ? failed_case(text("cannot start a process: %s", strerror(errno)))
-                       : json_loadfd(channel[0], JSON_DISABLE_EOF_CHECK, NULL);
-    close(channel[0]);
-    if (child > 0)
-        waitpid(child, &status, 0);
-    if (result && status == 0)
-        return result;
-    json_decref(result);
-    return failed_case(cause_of_death(status, timeout));
-}
-
-static const char *member(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
-static void print_result(size_t number, const json_t *result)
-{
-    const char *outcome = member(result, "result");
-    const char *reason = member(result, "reason");
-
-    printf("%s %zu - %s", strcmp(outcome, "failed") == 0 ? "not ok" : "ok", number,
-           escaped(member(result, "name"), "\\#"));
-    if (strcmp(outcome, "skipped") == 0)
-        printf(" # SKIP %s", escaped(reason, "#"));
-    else if (reason)
-        printf("\n# %s", escaped(reason, "#"));
-    putchar('\n');
-}
-
-static size_t count_results(const json_t *results, const char *outcome)
-{
-    size_t count = 0;
-
-    for (size_t i = 0; i < json_array_size(results); i++)
-        count += strcmp(member(json_array_get(results, i), "result"), outcome) == 0;
-    return count;
-}
-
-static bool conclude(json_t *results, const char *report)
-{
-    const size_t passed = count_results(results, "passed");
-    const size_t failed = count_results(results, "failed");
-    const size_t skipped = count_results(results, "skipped");
-
-    printf("# %zu passed, %zu failed, %zu skipped\n", passed, failed, skipped);
-    if (report &&
-        !json_write(json_pack("{sI sI sI sO}", "passed", (json_int_t)passed, "failed",
-                              (json_int_t)failed, "skipped", (json_int_t)skipped, "cases", results),
-                    report))
+    if (!succeeded(shunt_report_ops(&table)))
         return false;
-    if (failed > 0)
-        return fail("%zu of %s failed", failed, counted(json_array_size(results), "case"));
-    return passed > 0 || fail("no case passed");
+    for (; known && *names; names++) {
+        const shunt_op_report *const *op = table->ops;
+
+        while (*op && strcmp((*op)->name, *names) != 0)
+            op++;
+        known = *op || fail("no op is called '%s'; 'shunt ops' lists them", *names);
+    }
+    shunt_report_destroy(table);
+    return known;
+}
+
+static bool is_chosen(const struct request *request, const json_t *item)
+{
+    bool named = !*request->names;
+    bool has_op = !*request->ops;
+
+    for (const char *const *glob = request->names; *glob; glob++)
+        named |= strcmp(*glob, member(item, "name")) == 0 ||
+                 fnmatch(*glob, member(item, "name"), 0) == 0;
+    for (const char *const *op = request->ops; *op; op++)
+        has_op |= json_object_get(json_object_get(item, "ops"), *op) != NULL;
+    return named && has_op;
+}
+
+/* Folders need no flow: each then runs under the settings for its own model. */
+static json_t *find_flows(const struct tester *tester)
+{
+    struct worker worker = {.tester = tester};
+
+    if (*tester->request->operands && !*tester->request->flows)
+        return json_pack("[{}]");
+
+    json_t *flows = worker_ask(&worker, (struct task){0});
+    const bool stopped = worker_stop(&worker);
+
+    if (stopped && json_is_array(flows))
+        return flows;
+    if (stopped)
+        fail("cannot find the flows: %s", member(flows, "reason"));
+    json_decref(flows);
+    return NULL;
+}
+
+static bool add_cases(const struct tester *tester, json_t *flow, bool labelled)
+{
+    const struct request *request = tester->request;
+    json_t *all = json_array();
+    const bool listed = *request->operands ? folders_list(request->operands, all)
+                                           : suite_list(tester, member(flow, "precision"), all);
+
+    for (size_t i = 0; listed && i < json_array_size(all); i++) {
+        json_t *item = json_array_get(all, i);
+
+        json_object_update(item, flow);
+        if (labelled)
+            json_object_set_new(
+                item, "title",
+                json_text(text("%s: %s", member(flow, "flow"), member(item, "name"))));
+        if (is_chosen(request, item))
+            json_array_append(tester->cases, item);
+    }
+    json_decref(all);
+    return listed;
+}
+
+static bool choose_cases(const struct tester *tester)
+{
+    const struct request *request = tester->request;
+    const char *backend = first_backend(tester->context, NULL);
+    const char *configured = flow_name(backend, precision_of(tester->context, NULL, backend));
+    json_t *flows = check_ops(request->ops) ? find_flows(tester) : NULL;
+    bool done = flows != NULL;
+
+    for (size_t i = 0; done && i < json_array_size(flows); i++)
+        done = add_cases(tester, json_array_get(flows, i), json_array_size(flows) > 1);
+    json_decref(flows);
+    if (done && json_array_size(tester->cases) == 0)
+        return fail("no case matches --name and --op");
+    return done && (!request->known || known_mark(request->known, tester->cases, configured));
+}
+
+static void print_graph(const json_t *item)
+{
+    const json_t *lines = json_object_get(item, "graph");
+
+    if (member(item, "shrunk_reason"))
+        printf("# shrunk to this graph, where %s\n", escaped(member(item, "shrunk_reason"), "#"));
+    for (size_t i = 0; i < json_array_size(lines); i++)
+        printf("#   %s\n", json_string_value(json_array_get(lines, i)));
+    if (lines)
+        printf("# repeat with: --flow %s --seed %" JSON_INTEGER_FORMAT " --graphs 1 --name %s\n",
+               printable(member(item, "flow")), json_integer_value(json_object_get(item, "seed")),
+               member(item, "name"));
+}
+
+static void print_result(size_t number, const json_t *item)
+{
+    const enum outcome outcome = result_outcome(item);
+    const char *reason = member(item, "reason");
+    const char *known = member(item, "known");
+
+    printf("%s %zu - %s", result_failed(item) ? "not ok" : "ok", number,
+           escaped(member(item, member(item, "title") ? "title" : "name"), "\\#"));
+    if (outcome == OUTCOME_DECLINED)
+        printf(" # SKIP %s", escaped(reason, "#"));
+    else if (known)
+        printf(" # TODO %s", escaped(known, "#"));
+    putchar('\n');
+    if (outcome == OUTCOME_CRASHED || outcome == OUTCOME_TIMED_OUT ||
+        (outcome < OUTCOME_DECLINED && reason))
+        printf("# %s\n", escaped(reason, "#"));
+    else if (result_failed(item))
+        printf("# %s: %s\n", outcome_names[outcome].words, escaped(reason, "#"));
+    if (known && outcome < OUTCOME_DECLINED)
+        puts("# it now passes: take it out of the known failures");
+    print_graph(item);
+    fflush(stdout);
+}
+
+static bool conclude(const struct tester *tester)
+{
+    const struct totals totals = totals_of(tester->cases, NULL);
+    const size_t partial = totals.outcomes[OUTCOME_PARTIAL];
+
+    printf("# %zu passed, %zu failed, %zu skipped%s%s\n", totals.passed, totals.failed,
+           totals.skipped, totals.known ? text(", %s", counted(totals.known, "known failure")) : "",
+           partial ? text("; %zu passed only partly delegated", partial) : "");
+    for (const char *const *path = tester->request->reports; *path; path++)
+        if (!report_write(*path, tester->cases, tester->request))
+            return false;
+    if (totals.failed > 0)
+        return fail("%zu of %s failed", totals.failed,
+                    counted(json_array_size(tester->cases), "case"));
+    if (totals.mended > 0)
+        return fail("%s passed", counted(totals.mended, "known failure"));
+    return totals.passed > 0 || fail("no case passed");
 }
 
 bool command_test(shunt_context *context, const struct request *request)
 {
-    json_t *folders = json_array();
-    json_t *results = json_array();
-    bool done = find_cases(request->operands, folders);
+    const struct tester tester = {context, request, json_array()};
+    bool done = choose_cases(&tester);
 
-    if (done)
-        printf("1..%zu\n", json_array_size(folders));
-    for (size_t i = 0; done && i < json_array_size(folders); i++) {
-        const char *folder = json_string_value(json_array_get(folders, i));
-        json_t *result =
-            json_pack("{so so}", "name", json_text(case_name(folder)), "path", json_text(folder));
+    if (done) {
+        const size_t count = json_array_size(tester.cases);
 
-        json_array_append_new(results, result);
-        json_object_update_new(result, isolate_case(context, folder, request->timeout));
-        print_result(i + 1, result);
+        printf("1..%zu\n", count);
+        done = cases_run(&tester, print_result);
+        if (member(json_array_get(tester.cases, count - 1), "outcome"))
+            done &= conclude(&tester);
     }
-    done = done && conclude(results, request->report);
-    json_decref(folders);
-    json_decref(results);
+    json_decref(tester.cases);
     return done;
 }

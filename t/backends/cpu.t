@@ -1,5 +1,4 @@
 #!/bin/sh
 # The cpu backend agrees with reference.
-. "$SHUNT_SOURCE/t/lib/tap.sh"
-needs_plugin cpu
-"$SHUNT_BUILD/t/backends/compare" cpu full
+. "$SHUNT_SOURCE/t/backends/suite.sh"
+suite_passes cpu --flow cpu/fp16

@@ -1,5 +1,4 @@
 #!/bin/sh
 # The cuda backend agrees with reference.
-. "$SHUNT_SOURCE/t/lib/tap.sh"
-needs_plugin cuda
-"$SHUNT_BUILD/t/backends/compare" cuda full
+. "$SHUNT_SOURCE/t/backends/suite.sh"
+suite_passes cuda --graphs 50 --jobs 4

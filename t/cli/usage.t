@@ -19,7 +19,10 @@ done <<'END'
 |no command
 walk|unknown command 'walk'
 run|needs a MODEL
-test|needs a PATH
+test a --quick|--quick is for the built-in suite
+test --flow cpu/fp8|not 'cpu/fp8'
+test --flow cpu,cuda|needs one backend
+test --jobs 0|--jobs needs a whole number
 run a b|unexpected argument 'b'
 run a --fast|unknown option '--fast'
 run a -i|-i needs a value

@@ -1,7 +1,5 @@
 #include "gpu.h"
 
-#include <stdlib.h>
-
 void require(shunt_status status)
 {
     if (status != SHUNT_OK)
@@ -34,11 +32,11 @@ shunt_model *compile_for(shunt_context *context, const struct trial *trial, cons
     return model;
 }
 
-void end_trial(struct trial *trial)
+bool tensors_match(const shunt_tensor *found, const shunt_tensor *expected, enum match match)
 {
-    shunt_graph_destroy(trial->graph);
-    for (size_t i = 0; i < trial->output_count; i++)
-        free(trial->outputs[i].name);
-    free(trial->outputs);
-    free(trial->inputs);
+    if (tensors_agree(found, expected, match_tolerance(match, expected->dtype, 0),
+                      &(struct accuracy){0}))
+        return true;
+    tap_note("%s", failure());
+    return false;
 }

@@ -2,10 +2,8 @@
 #ifndef SHUNT_TEST_GPU_H
 #define SHUNT_TEST_GPU_H
 
-#include "backends/trial.h"
-
-/* How many copies of a problem it takes for the each_tile plugin to use every tile. */
-enum { TILE_COPIES = 32 };
+#include "cli/suite/trial.h"
+#include "lib/tap.h"
 
 void require(shunt_status status);
 
@@ -14,7 +12,7 @@ shunt_context *gpu_context(void);
 
 shunt_model *compile_for(shunt_context *context, const struct trial *trial, const char *backend);
 
-/* Frees the trial's graph and lists. */
-void end_trial(struct trial *trial);
+/* Notes the first difference. */
+bool tensors_match(const shunt_tensor *found, const shunt_tensor *expected, enum match match);
 
 #endif

@@ -12,14 +12,15 @@ t_cuda_each_tile_cuda_la_LDFLAGS = $(PLUGIN_FLAGS) -rpath /nowhere -Wl,--wrap=ge
 t_cuda_each_tile_cuda_la_LIBADD = libcudaplugin.la
 t_cuda_each_tile_cuda_la_SOURCES = t/cuda/each_tile.c
 
-GPU_TEST_FILES = t/cuda/gpu.c t/cuda/gpu.h t/backends/data.c t/backends/trial.c
+GPU_TEST_FILES = t/cuda/gpu.c t/cuda/gpu.h
+GPU_TEST_CPPFLAGS = $(TEST_CPPFLAGS) -I$(top_srcdir)/core $(JANSSON_CFLAGS)
 check_PROGRAMS += t/cuda/replay.t t/cuda/tiles.t
-t_cuda_replay_t_CPPFLAGS = $(TEST_CPPFLAGS) $(CUDA_CFLAGS)
-t_cuda_replay_t_LDADD = t/lib/libtap.la libshunt.la -lm
+t_cuda_replay_t_CPPFLAGS = $(GPU_TEST_CPPFLAGS) $(CUDA_CFLAGS)
+t_cuda_replay_t_LDADD = t/lib/libtap.la core/cli/libcommand.la
 t_cuda_replay_t_SOURCES = t/cuda/replay.c $(GPU_TEST_FILES)
-t_cuda_tiles_t_CPPFLAGS = $(TEST_CPPFLAGS)
-t_cuda_tiles_t_LDADD = t/lib/libtap.la libshunt.la -lm
-t_cuda_tiles_t_SOURCES = t/cuda/tiles.c $(GPU_TEST_FILES)
+t_cuda_tiles_t_CPPFLAGS = $(GPU_TEST_CPPFLAGS)
+t_cuda_tiles_t_LDADD = t/lib/libtap.la core/cli/libcommand.la
+t_cuda_tiles_t_SOURCES = t/cuda/tiles.c t/cuda/tiles.h $(GPU_TEST_FILES)
 
 TESTS += t/cuda/kernels.t t/cuda/replay.t t/cuda/tiles.t
 endif

@@ -118,17 +118,17 @@ static bool run(shunt_session *session, uint64_t seed, int64_t rows, int from, i
     return run_prepared(session, &job);
 }
 
-static uint64_t counted(shunt_counter counter)
+static uint64_t count_of(shunt_counter counter)
 {
     return shunt_context_counter(context, counter);
 }
 
 static uint64_t cold_work(void)
 {
-    return counted(SHUNT_COUNT_UPLOADS) + counted(SHUNT_COUNT_DOWNLOADS) +
-           counted(SHUNT_COUNT_DEVICE_COPIES) + counted(SHUNT_COUNT_ALLOCATIONS) +
-           counted(SHUNT_COUNT_COMPILES) + counted(SHUNT_COUNT_BINDS) +
-           counted(SHUNT_COUNT_RECORDINGS);
+    return count_of(SHUNT_COUNT_UPLOADS) + count_of(SHUNT_COUNT_DOWNLOADS) +
+           count_of(SHUNT_COUNT_DEVICE_COPIES) + count_of(SHUNT_COUNT_ALLOCATIONS) +
+           count_of(SHUNT_COUNT_COMPILES) + count_of(SHUNT_COUNT_BINDS) +
+           count_of(SHUNT_COUNT_RECORDINGS);
 }
 
 static void check_addresses(shunt_session *session)
@@ -138,7 +138,7 @@ static void check_addresses(shunt_session *session)
 
     for (int seed = 0; seed < 3; seed++)
         right &= run(session, seed, 70, 0, 1);
-    tap_ok(right && counted(SHUNT_COUNT_REPLAYS) == 2, "a replay reads new values");
+    tap_ok(right && count_of(SHUNT_COUNT_REPLAYS) == 2, "a replay reads new values");
     for (int i = 0; i < SLOTS / 2; i++) {
         prepare(&jobs[i], 10 + i, 70, 2 * i + 1, 2 * i);
         upload(&jobs[i]);
@@ -159,13 +159,13 @@ static void check_addresses(shunt_session *session)
 static void check_shapes(shunt_session *session)
 {
     static const int64_t lengths[] = {1, MOST_ROWS, 70, 1, 129, 1, MOST_ROWS, 0, 70};
-    const uint64_t compiles = counted(SHUNT_COUNT_COMPILES);
+    const uint64_t compiles = count_of(SHUNT_COUNT_COMPILES);
     bool right = true;
 
     for (int i = 0; i < (int)COUNT(lengths); i++)
         right &= run(session, 20 + i, lengths[i], i % SLOTS, (i + 3) % SLOTS);
     tap_ok(right, "shapes that come and go give the right results");
-    tap_ok(counted(SHUNT_COUNT_COMPILES) == compiles, "new shapes compile nothing");
+    tap_ok(count_of(SHUNT_COUNT_COMPILES) == compiles, "new shapes compile nothing");
 }
 
 static void check_layouts(shunt_session *session)
@@ -250,7 +250,7 @@ int main(void)
     CUDA(cuMemFree, memory);
     shunt_model_destroy(on_gpu);
     shunt_model_destroy(on_reference);
-    end_trial(&trial);
+    trial_end(&trial);
     shunt_context_destroy(context);
     return tap_done();
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "gpu.h"
+#include "tiles.h"
 
 struct problem {
     const char *name;
@@ -93,10 +94,10 @@ static void check(shunt_context *context, const struct problem *problem)
             }
         tap_ok(wrong == 0, "%s, on every tile of tensor_cores = %s", problem->name, engines[i]);
         shunt_session_destroy(session);
-        end_trial(&trial);
+        trial_end(&trial);
     }
     shunt_session_destroy(plain);
-    end_trial(&oracle);
+    trial_end(&oracle);
 }
 
 int main(void)

@@ -84,6 +84,35 @@ void build_integer_ops(struct trial *trial)
     }
 }
 
+/* Unlike the rows of a shared result, these tell which op is at fault, or is declined. */
+void build_each_op(struct trial *trial)
+{
+    for (shunt_dtype dtype = SHUNT_BOOL; !trial->brief && dtype <= SHUNT_F64; dtype++) {
+        const char *name = shunt_dtype_name(dtype);
+        const struct dims dims = DIMS(EDGE_PAIRS + 37);
+        operand a = filled_input(trial, dtype, dims, FILL_EDGES);
+        operand b = filled_input(trial, dtype, dims, FILL_OTHER_EDGES);
+
+        for (shunt_op op = SHUNT_OP_NEG; op <= SHUNT_OP_LESS_EQUAL; op++) {
+            const struct operands operands = {op < SHUNT_OP_ADD ? 1 : 2, (const operand[]){a, b}};
+
+            if (applies(op, dtype))
+                expect(trial, node(trial, op, operands, NULL), MATCH_EACH, "%s of %s", op_name(op),
+                       name);
+        }
+        expect(trial, node(trial, SHUNT_OP_SELECT, ON(input(trial, SHUNT_BOOL, dims), a, b), NULL),
+               MATCH_EXACT, "select");
+        if (dtype != SHUNT_BOOL)
+            expect(trial, node(trial, SHUNT_OP_RELU, ON(a), NULL), MATCH_EXACT, "relu");
+        if (!shunt_dtype_is_float(dtype))
+            continue;
+        expect(trial, node(trial, SHUNT_OP_SIGMOID, ON(a), NULL), MATCH_EACH, "sigmoid");
+        for (int form = 0; form < 2; form++)
+            expect(trial, node(trial, SHUNT_OP_GELU, ON(a), WITH(INTS("tanh", form))), MATCH_EACH,
+                   "gelu by %s", form ? "tanh" : "erf");
+    }
+}
+
 /* Each target from `first` to `last` is widened to `last` again, which loses nothing. */
 static void add_casts(struct trial *trial, shunt_dtype from, shunt_dtype from_last,
                       shunt_dtype first, shunt_dtype last)

@@ -1,0 +1,256 @@
+/* Folders in ONNX's test layout: finding them, running them and judging their outputs. */
+#include "../job.h"
+#include "tester.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ONNX_TOLERANCE ((struct tolerance){.relative = 1e-3, .absolute = 1e-7})
+#define ONNX_BF16_RELATIVE 0x1p-6
+
+struct attempt {
+    struct job job;
+    struct finding finding;
+    struct tolerance tolerance;
+    bool stated;         /* the case gives its own tolerance */
+    const char *backend; /* under test, perhaps with a device; NULL if any will do */
+    const char *precision;
+};
+
+static bool exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
+/* The folder's model file, or NULL if it is no case. */
+static const char *case_model(const char *folder)
+{
+    const char *onnx = text("%s/model.onnx", folder);
+    const char *pte = text("%s/model.pte", folder);
+
+    return exists(onnx) ? onnx : exists(pte) ? pte : NULL;
+}
+
+/* The folders whose names start with `prefix`, in natural order and ended by NULL. */
+static const char **list_folders(const char *folder, const char *prefix)
+{
+    struct dirent **entries;
+    const int count = scandir(folder, &entries, NULL, versionsort);
+    const char **paths;
+    size_t found = 0;
+
+    if (count < 0) {
+        fail("cannot read the folder %s: %s", folder, strerror(errno));
+        return NULL;
+    }
+    paths = kept((size_t)count + 1, sizeof *paths);
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+
+        if (*name != '.' && strncmp(name, prefix, strlen(prefix)) == 0 &&
+            exists(text("%s/%s/.", folder, name)))
+            paths[found++] = text("%s/%s", folder, name);
+        free(entries[i]);
+    }
+    free(entries);
+    return paths;
+}
+
+static void add_case(json_t *cases, const char *folder)
+{
+    char *path = text("%s", folder);
+
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
+        path[--length] = '\0';
+    if (case_model(folder))
+        json_array_append_new(cases, json_pack("{so so}", "name", json_text(basename(path)), "path",
+                                               json_string_nocheck(folder)));
+}
+
+bool folders_list(const char *const *paths, json_t *cases)
+{
+    for (; *paths; paths++) {
+        const size_t before = json_array_size(cases);
+        const char **inside = list_folders(*paths, "");
+
+        if (!inside)
+            return false;
+        if (case_model(*paths))
+            add_case(cases, *paths);
+        else
+            for (; *inside; inside++)
+                add_case(cases, *inside);
+        if (json_array_size(cases) == before)
+            return fail("%s has no model.onnx or model.pte, and no folder that has one", *paths);
+    }
+    return true;
+}
+
+/* As in ONNX's runner, a case may state its own "rtol" and "atol" in data.json. */
+static bool read_tolerance(struct attempt *attempt, const char *folder)
+{
+    const char *path = text("%s/data.json", folder);
+    struct tolerance *tolerance = &attempt->tolerance;
+    json_error_t error;
+    json_t *data;
+    bool valid;
+
+    if (!exists(path))
+        return true;
+    data = json_load_file(path, 0, &error);
+    valid = data && json_unpack_ex(data, &error, 0, "{s?F s?F}", "rtol", &tolerance->relative,
+                                   "atol", &tolerance->absolute) == 0;
+    attempt->stated = json_object_get(data, "rtol") || json_object_get(data, "atol");
+    json_decref(data);
+    return valid || fail("cannot read %s: %s", path, error.text);
+}
+
+static struct tolerance tolerance_for(const struct attempt *attempt, shunt_dtype dtype)
+{
+    const struct finding *finding = &attempt->finding;
+    const shunt_dtype summed = attempt->stated ? 0 : finding->summed;
+    struct tolerance tolerance = attempt->tolerance;
+
+    if (dtype == SHUNT_BF16)
+        tolerance.relative = fmax(tolerance.relative, ONNX_BF16_RELATIVE);
+    tolerance.rounding = coarser(summed, finding_lowered(finding, attempt->precision));
+    tolerance.steps = finding->node_count;
+    return tolerance;
+}
+
+/* What the library declines, or has no device for, is no fault. */
+static bool stopped(struct attempt *attempt, enum outcome outcome)
+{
+    const bool declined =
+        failure_status() == SHUNT_ERROR_UNSUPPORTED || failure_status() == SHUNT_ERROR_UNAVAILABLE;
+
+    return finding_fault(&attempt->finding, declined ? OUTCOME_DECLINED : outcome);
+}
+
+/* The plan is asked for after the run, because an input's value may decide it. */
+static bool note_placement(struct attempt *attempt)
+{
+    shunt_report *plan;
+
+    if (!succeeded(shunt_report_plan(attempt->job.session, &plan)))
+        return stopped(attempt, OUTCOME_RUN_FAILED);
+    finding_place(&attempt->finding, plan, attempt->backend, NULL, NULL);
+    shunt_report_destroy(plan);
+    return true;
+}
+
+static const char *data_path(const char *set, const char *kind, size_t index)
+{
+    return text("%s/%s_%zu.pb", set, kind, index);
+}
+
+/* Older ONNX releases store bf16 test data as u16. */
+static shunt_tensor *read_data(const struct job *job, const char *path, shunt_dtype wanted)
+{
+    shunt_tensor *tensor = tensor_read(job->context, path);
+
+    if (tensor && tensor->dtype == SHUNT_U16 && wanted == SHUNT_BF16)
+        tensor->dtype = SHUNT_BF16;
+    return tensor;
+}
+
+static bool check_output(struct attempt *attempt, const char *set, size_t index)
+{
+    const struct job *job = &attempt->job;
+    struct finding *finding = &attempt->finding;
+    shunt_tensor *actual = job_fetch(job, index);
+    shunt_tensor *expected =
+        actual ? read_data(job, data_path(set, "output", index), actual->dtype) : NULL;
+    const bool checked =
+        expected || stopped(attempt, actual ? OUTCOME_INVALID : OUTCOME_RUN_FAILED);
+
+    if (expected && !tensors_agree(actual, expected, tolerance_for(attempt, expected->dtype),
+                                   &finding->accuracy)) {
+        fail("%s, output '%s': %s", strrchr(set, '/') + 1,
+             shunt_model_output(job->model, index)->name, failure());
+        finding_fault(finding, OUTCOME_WRONG);
+    }
+    finding->compared |= checked;
+    shunt_tensor_destroy(actual);
+    shunt_tensor_destroy(expected);
+    return checked;
+}
+
+static bool bind_data_set(struct job *job, const char *set)
+{
+    if (exists(data_path(set, "input", job->input_count)) ||
+        exists(data_path(set, "output", job->output_count)))
+        return fail("%s has more files than the model's %s and %s", set,
+                    counted(job->input_count, "input"), counted(job->output_count, "output"));
+    for (size_t i = 0; i < job->input_count; i++) {
+        const shunt_dtype dtype = shunt_model_input(job->model, i)->dtype;
+
+        if (!job_bind(job, i, read_data(job, data_path(set, "input", i), dtype)))
+            return false;
+    }
+    return true;
+}
+
+static bool run_data_set(struct attempt *attempt, const char *set)
+{
+    struct job *job = &attempt->job;
+
+    if (!bind_data_set(job, set))
+        return stopped(attempt, OUTCOME_INVALID);
+
+    const double start = now_ms();
+
+    if (!succeeded(shunt_session_run(job->session)))
+        return stopped(attempt, OUTCOME_RUN_FAILED);
+    attempt->finding.run_ms += now_ms() - start;
+    if (!note_placement(attempt))
+        return false;
+    for (size_t i = 0; i < job->output_count; i++)
+        if (!check_output(attempt, set, i))
+            return false;
+    return true;
+}
+
+static bool run_folder(struct attempt *attempt, shunt_context *context, const char *folder)
+{
+    const char *model = case_model(folder);
+    const char **sets = list_folders(folder, "test_data_set_");
+
+    if (!sets || !read_tolerance(attempt, folder))
+        return stopped(attempt, OUTCOME_INVALID);
+    attempt->backend = first_backend(context, model);
+    attempt->precision = precision_of(context, model, attempt->backend);
+
+    const double start = now_ms();
+
+    if (!job_open(&attempt->job, context, model))
+        return stopped(attempt, OUTCOME_COMPILE_FAILED);
+    attempt->finding.compile_ms = now_ms() - start;
+    for (; *sets; sets++)
+        if (!run_data_set(attempt, *sets))
+            return false;
+    if (attempt->finding.compared)
+        return true;
+    fail("it has no test_data_set_N folder with an output to compare");
+    return stopped(attempt, OUTCOME_INVALID);
+}
+
+json_t *folder_run(const struct tester *tester, const json_t *item)
+{
+    struct attempt attempt = {.finding = finding_start(), .tolerance = ONNX_TOLERANCE};
+    json_t *result;
+
+    if (flow_enter(tester->context, item))
+        run_folder(&attempt, tester->context, member(item, "path"));
+    else
+        stopped(&attempt, OUTCOME_INVALID);
+    result = finding_result(&attempt.finding, attempt.backend, false);
+    json_object_set_new(result, "backend", json_text(attempt.backend));
+    json_object_set_new(result, "precision", json_text(attempt.precision));
+    job_close(&attempt.job);
+    return result;
+}
