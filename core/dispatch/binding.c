@@ -179,21 +179,29 @@ shunt_status binding_read_value(shunt_session *session, struct binding *binding)
     return shunt_tensor_copy(context, binding->value, tensor);
 }
 
+static shunt_status grow_key(shunt_session *session, size_t more)
+{
+    const size_t count = session->key_count + more;
+
+    if (count <= session->key_capacity)
+        return SHUNT_OK;
+
+    int64_t *larger = reallocarray(session->key, count, 2 * sizeof *larger);
+
+    if (!larger)
+        return fail_memory();
+    session->key = larger;
+    session->key_capacity = 2 * count;
+    return SHUNT_OK;
+}
+
 static shunt_status add_to_key(shunt_session *session, struct binding *binding)
 {
     const size_t rank = binding->lane ? binding->tensor.rank : 0;
     const size_t numbers = binding->layout.strided ? 2 * rank : rank;
     const size_t data = binding->decisive ? binding->layout.bytes / sizeof(int64_t) + 1 : 0;
-    const size_t count = session->key_count + 4 + numbers + data;
 
-    if (count > session->key_capacity) {
-        int64_t *larger = reallocarray(session->key, count, 2 * sizeof *larger);
-
-        if (!larger)
-            return fail_memory();
-        session->key = larger;
-        session->key_capacity = 2 * count;
-    }
+    TRY(grow_key(session, 4 + numbers + data));
 
     int64_t *key = session->key + session->key_count;
 
@@ -232,5 +240,10 @@ shunt_status bindings_digest(shunt_session *session)
         binding->staged = lane && needs_staging(session, binding);
         TRY(add_to_key(session, binding));
     }
+    if (session->given)
+        TRY(grow_key(session, session->given->count));
+    for (size_t i = 0; session->given && i < session->given->count; i++)
+        if (!session->relevant || session->relevant[i])
+            session->key[session->key_count++] = session->given->values[i];
     return SHUNT_OK;
 }

@@ -1,4 +1,5 @@
 /* Running a plan. Nothing here allocates or searches. */
+#include "dispatch/flow.h"
 #include "dispatch/plan.h"
 
 #include <string.h>
@@ -80,35 +81,6 @@ static shunt_status end_run(shunt_session *session, shunt_status status)
     return status;
 }
 
-shunt_status shunt_session_start(shunt_session *session)
-{
-    TRY(begin_run(session));
-
-    const struct plan *plan = session->plans;
-    shunt_status status = SHUNT_OK;
-
-    for (size_t i = 0; i < plan->step_count && status == SHUNT_OK; i++)
-        status = run_step(session, &plan->steps[i]);
-    return end_run(session, status);
-}
-
-shunt_status shunt_session_wait(shunt_session *session)
-{
-    if (!session)
-        return fail(SHUNT_ERROR_ARGUMENT, "there is no session to wait for");
-
-    const shunt_status status = lanes_wait(&session->lanes);
-
-    session->ran &= status == SHUNT_OK;
-    return status;
-}
-
-shunt_status shunt_session_run(shunt_session *session)
-{
-    TRY(shunt_session_start(session));
-    return shunt_session_wait(session);
-}
-
 struct profile {
     void (*report)(void *user, const shunt_span *span);
     void *user;
@@ -180,19 +152,57 @@ static shunt_status profile_step(shunt_session *session, struct profile *profile
     return SHUNT_OK;
 }
 
+shunt_status session_run_steps(shunt_session *session, struct profile *profile)
+{
+    const struct plan *plan = session->plans;
+
+    for (size_t i = 0; i < plan->step_count; i++)
+        TRY(profile ? profile_step(session, profile, &plan->steps[i])
+                    : run_step(session, &plan->steps[i]));
+    return SHUNT_OK;
+}
+
+shunt_status session_start(shunt_session *session, struct profile *profile)
+{
+    TRY(begin_run(session));
+    if (profile && !profile->zero_ms)
+        profile->zero_ms = now_ms();
+    return end_run(session, session->plans->variant->flow ? flow_run(session, profile)
+                                                          : session_run_steps(session, profile));
+}
+
+shunt_status shunt_session_start(shunt_session *session)
+{
+    return session_start(session, NULL);
+}
+
+shunt_status shunt_session_wait(shunt_session *session)
+{
+    if (!session)
+        return fail(SHUNT_ERROR_ARGUMENT, "there is no session to wait for");
+
+    const shunt_status status = lanes_wait(&session->lanes);
+
+    session->ran &= status == SHUNT_OK;
+    return status;
+}
+
+shunt_status shunt_session_run(shunt_session *session)
+{
+    TRY(shunt_session_start(session));
+    return shunt_session_wait(session);
+}
+
 shunt_status shunt_session_profile(shunt_session *session,
                                    void (*span)(void *user, const shunt_span *span), void *user)
 {
     if (!span)
         return fail(SHUNT_ERROR_ARGUMENT, "shunt_session_profile needs a function to report to");
-    TRY(begin_run(session));
 
-    struct profile profile = {.report = span, .user = user, .zero_ms = now_ms()};
-    shunt_status status = SHUNT_OK;
+    struct profile profile = {.report = span, .user = user};
+    const shunt_status status = session_start(session, &profile);
 
-    for (size_t i = 0; i < session->plans->step_count && status == SHUNT_OK; i++)
-        status = profile_step(session, &profile, &session->plans->steps[i]);
     arena_clear(&profile.arena);
-    TRY(end_run(session, status));
+    TRY(status);
     return shunt_session_wait(session);
 }

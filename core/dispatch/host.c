@@ -84,4 +84,8 @@ const shunt_host host_table = {
     .graph_floats_of = graph_floats_of,
     .graph_assume_equal = graph_assume_equal,
     .graph_knows_custom = graph_knows_custom,
+    .graph_measure = graph_measure,
+    .dim_is_late = dim_is_late,
+    .graph_body = graph_body,
+    .graph_control = graph_control,
 };

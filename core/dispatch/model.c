@@ -107,6 +107,13 @@ shunt_status model_from_graph(struct setup *setup, shunt_graph *graph, enum vari
     return finish(model, variant_create(*model, graph, kind, &(*model)->general));
 }
 
+shunt_status model_from_stage(shunt_model *whole, shunt_graph *graph, enum variant_kind kind,
+                              shunt_model **model)
+{
+    TRY(model_create(whole->setup, model));
+    return finish(model, variant_create(whole, graph, kind, &(*model)->general));
+}
+
 shunt_status shunt_model_compile(shunt_graph *graph, shunt_model **model)
 {
     struct setup *setup;

@@ -16,6 +16,7 @@ struct variant {
     bool borrowed; /* the graph is someone else's */
     struct partition partition;
     struct segments segments;
+    struct flow *flow;            /* in place of those two, for a graph with control nodes */
     struct device **input_places; /* where ports live unless the caller binds them */
     struct device **output_places;
     uint64_t host_alignment; /* the most that a segment on the host asks for */
@@ -45,13 +46,16 @@ struct shunt_model {
 /* What is fixed for a variant. */
 struct specialisation {
     const shunt_shape *shape;    /* NULL to leave the symbols open */
+    const shunt_shape *measured; /* the late symbols that a run has found, or NULL */
     const shunt_tensor **values; /* by input: dense and on the host, or NULL */
 };
 
 enum variant_kind {
-    VARIANT_OPTIMISED, /* runs the passes, and keeps nothing of the graph that it is given */
-    VARIANT_BORROWED,  /* runs the graph as it is, exactly and on the host */
-    VARIANT_DEFERRED,  /* takes the graph over, if it succeeds */
+    VARIANT_OPTIMISED,  /* runs the passes, and keeps nothing of the graph that it is given */
+    VARIANT_BORROWED,   /* runs the graph as it is, exactly and on the host */
+    VARIANT_DEFERRED,   /* takes the graph over, if it succeeds */
+    VARIANT_STAGE,      /* runs the graph as it is, and leaves the outputs where they are made */
+    VARIANT_LAST_STAGE, /* likewise, but the outputs are the model's */
 };
 
 shunt_status variant_create(shunt_model *model, shunt_graph *graph, enum variant_kind kind,
@@ -68,7 +72,15 @@ void variant_release(struct variant *variant);
 shunt_status model_from_graph(struct setup *setup, shunt_graph *graph, enum variant_kind kind,
                               shunt_model **model);
 
-/* The `evaluate` hook of graphs and passes. `setup` is a struct setup. */
+/* A model for one stage of `whole`, which holds its weights and must outlive it. */
+shunt_status model_from_stage(shunt_model *whole, shunt_graph *graph, enum variant_kind kind,
+                              shunt_model **model);
+
+/* Runs the passes under the model's settings. */
+shunt_status model_optimise(const shunt_model *model, const shunt_graph *graph,
+                            shunt_graph **result);
+
+/* The `evaluate` hook of graphs. `setup` is a struct setup. */
 shunt_status model_evaluate(void *setup, shunt_graph *graph, void *const *results);
 
 #endif

@@ -415,6 +415,8 @@ static shunt_status add_steps(struct builder *builder)
     const shunt_model *model = builder->session->model;
     const struct segments *segments = &builder->plan->variant->segments;
 
+    if (builder->plan->variant->flow)
+        return SHUNT_OK;
     for (size_t i = 0; i < model->input_count; i++)
         TRY(plan_input(builder, i));
     for (size_t i = 0; i < model->output_count; i++)

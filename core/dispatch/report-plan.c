@@ -1,4 +1,5 @@
 /* The report on a plan: segments, copies, memory and fallbacks. */
+#include "dispatch/flow.h"
 #include "dispatch/plan.h"
 #include "dispatch/report.h"
 
@@ -9,7 +10,7 @@ static shunt_edge_report describe_edge(struct arena *arena, const shunt_value *v
 {
     return (shunt_edge_report){
         .size = sizeof(shunt_edge_report),
-        .id = value->info.index,
+        .id = value->graph->first_id + value->info.index,
         .name = report_text(arena, value->info.name),
         .dtype = value->info.dtype,
         .shape = dims_text(value->graph->dims, arena, value->info.rank, value->info.dims),
@@ -51,18 +52,18 @@ list_refusals(struct arena *arena, const struct placement *placement, size_t ran
     return list_end(arena, &refusals);
 }
 
-static void add_segment(struct arena *arena, const struct plan *plan, const struct step *step,
+static void add_segment(struct arena *arena, const struct variant *variant,
+                        const struct segment *segment, uint64_t scratch_bytes,
                         struct list *segments)
 {
-    const struct candidate *candidate = step->segment->candidate;
-    const struct piece *piece = &step->segment->piece;
-    const struct device *place = step->lane->place;
+    const struct candidate *candidate = segment->candidate;
+    const struct piece *piece = &segment->piece;
+    const struct device *place = device_place(candidate->device);
     struct list nodes = {0};
 
     for (size_t i = 0; i < piece->node_count; i++) {
         const shunt_node_info *node = &piece->nodes[i]->info;
-        const struct placement *placement =
-            &plan->variant->partition.placements[piece->nodes[i]->index];
+        const struct placement *placement = &variant->partition.placements[piece->nodes[i]->index];
         const shunt_node_report entry = {
             sizeof entry,
             report_text(arena, node->name),
@@ -83,7 +84,7 @@ static void add_segment(struct arena *arena, const struct plan *plan, const stru
         .nodes = list_end(arena, &nodes),
         .inputs = list_edges(arena, piece->inputs, piece->input_count, place),
         .outputs = list_edges(arena, piece->outputs, piece->output_count, place),
-        .scratch_bytes = step->slots[step->slot_count - 1]->bytes,
+        .scratch_bytes = scratch_bytes,
     };
 
     list_add(arena, segments, &entry, sizeof entry);
@@ -99,6 +100,38 @@ static void add_copy(struct arena *arena, const struct step *step, struct list *
     list_add(arena, copies, &entry, sizeof entry);
 }
 
+static void add_fallbacks(struct arena *arena, const struct variant *variant,
+                          struct list *fallbacks)
+{
+    const struct ranking *ranking = &variant->partition.ranking;
+
+    for (size_t i = 0; i < ranking->fallback_count; i++) {
+        size_t seen = 0;
+
+        while (seen < fallbacks->count && !arena->exhausted &&
+               strcmp(fallbacks->items[seen], ranking->fallbacks[i]) != 0)
+            seen++;
+        if (seen == fallbacks->count)
+            list_add(arena, fallbacks, ranking->fallbacks[i], strlen(ranking->fallbacks[i]) + 1);
+    }
+}
+
+/* Copies and memory depend on what the run finds, so only the segments can be told. */
+static void add_flow(struct arena *arena, const struct flow *flow, struct list *segments,
+                     struct list *fallbacks)
+{
+    for (const struct part *part = flow->parts; part < flow->parts + flow->part_count; part++) {
+        const struct variant *stage = part->model ? part->model->general : NULL;
+
+        for (size_t i = 0; stage && i < stage->segments.count; i++)
+            add_segment(arena, stage, &stage->segments.items[i], 0, segments);
+        if (stage)
+            add_fallbacks(arena, stage, fallbacks);
+        for (size_t i = 0; i < 2 && part->bodies[i]; i++)
+            add_flow(arena, part->bodies[i], segments, fallbacks);
+    }
+}
+
 static shunt_status fill_report(void *subject, struct arena *arena, shunt_report *report)
 {
     shunt_session *session = subject;
@@ -112,11 +145,12 @@ static shunt_status fill_report(void *subject, struct arena *arena, shunt_report
         return fail(SHUNT_ERROR_ARGUMENT, "there is no session to report on");
     TRY(plan_create(session, &plan));
 
-    const struct ranking *ranking = &plan->variant->partition.ranking;
-
+    if (plan->variant->flow)
+        add_flow(arena, plan->variant->flow, &segments, &fallbacks);
     for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
         if (step->kind == STEP_SEGMENT && step->segment->piece.node_count)
-            add_segment(arena, plan, step, &segments);
+            add_segment(arena, plan->variant, step->segment,
+                        step->slots[step->slot_count - 1]->bytes, &segments);
         if (step->kind == STEP_COPY && step->to->lane != step->from->lane)
             add_copy(arena, step, &copies);
     }
@@ -128,8 +162,7 @@ static shunt_status fill_report(void *subject, struct arena *arena, shunt_report
 
         list_add(arena, &memory, &entry, sizeof entry);
     }
-    for (size_t i = 0; i < ranking->fallback_count; i++)
-        list_add(arena, &fallbacks, ranking->fallbacks[i], strlen(ranking->fallbacks[i]) + 1);
+    add_fallbacks(arena, plan->variant, &fallbacks);
     report->segments = list_end(arena, &segments);
     report->copies = list_end(arena, &copies);
     report->memory = list_end(arena, &memory);

@@ -1,3 +1,4 @@
+#include "dispatch/flow.h"
 #include "dispatch/plan.h"
 
 #include <stdlib.h>
@@ -39,6 +40,7 @@ void shunt_session_destroy(shunt_session *session)
         return;
     if (lanes_wait(&session->lanes) != SHUNT_OK)
         context_log(session->model->context, SHUNT_LOG_ERROR, "%s", shunt_error_message());
+    flow_runs_release(session->flow_runs);
     while (session->plans) {
         struct plan *older = session->plans->older;
 
@@ -167,7 +169,7 @@ shunt_status session_settle(shunt_session *session)
     for (size_t i = 0; i < plan->demand_count; i++)
         TRY(lane_prepare(&session->lanes, plan->demands[i].lane, session->model->context,
                          plan->demands[i].bytes));
-    session->settled = !session->decisive;
+    session->settled = !session->decisive && !session->given;
     return SHUNT_OK;
 }
 
@@ -175,17 +177,23 @@ const shunt_tensor *shunt_session_output(shunt_session *session, const char *nam
 {
     struct binding *binding = find_binding(session, name, true);
 
-    if (!binding)
-        return NULL;
+    return binding ? session_result(session, (size_t)(binding - session->outputs)) : NULL;
+}
 
-    const size_t index = (size_t)(binding - session->outputs);
+const shunt_tensor *session_result(shunt_session *session, size_t index)
+{
+    if (session->ran && session->plans->variant->flow)
+        return flow_result(session, index);
+
+    struct binding *binding = &session->outputs[index];
     const struct plan *plan = session->plans;
     const struct slot *slot = session->ran ? plan->results[index] : NULL;
 
     if (!slot && session->ran && binding->lane)
         return &binding->tensor;
     if (!slot) {
-        fail(SHUNT_ERROR_ARGUMENT, "output \"%s\" has no value, since no run has written it", name);
+        fail(SHUNT_ERROR_ARGUMENT, "output \"%s\" has no value, since no run has written it",
+             binding->port->name);
         return NULL;
     }
 

@@ -42,6 +42,12 @@ struct shunt_session {
     size_t key_capacity;
     struct plan *plans; /* the most recently used first */
     struct restrider *restriders;
+
+    /* Symbols that do not come from the inputs' dims. A stage is given all, and depends on those
+     * that `relevant` marks. A model is given those to be read again with, and has no marks. */
+    const shunt_shape *given;
+    const bool *relevant;
+    struct flow_run *flow_runs; /* by variant, the most recently used first */
 };
 
 shunt_status binding_set(shunt_session *session, struct binding *binding,
@@ -56,7 +62,16 @@ shunt_status binding_read_value(shunt_session *session, struct binding *binding)
 /* The lane of the place that a tensor's `device` names. */
 shunt_status session_find_lane(shunt_session *session, const char *device, struct lane **lane);
 
+/* shunt_session_output, by index. */
+const shunt_tensor *session_result(shunt_session *session, size_t index);
+
 /* Makes the first plan one that serves the bindings, with its arenas ready. */
 shunt_status session_settle(shunt_session *session);
+
+struct profile;
+
+/* shunt_session_start, and the steps of the first plan alone. `profile` may be NULL. */
+shunt_status session_start(shunt_session *session, struct profile *profile);
+shunt_status session_run_steps(shunt_session *session, struct profile *profile);
 
 #endif

@@ -196,7 +196,7 @@ shunt_status source_read(const struct source *source, shunt_graph *graph)
 
 shunt_status source_name_output(shunt_graph *graph, const char *name, const shunt_value *value)
 {
-    if (graph_is_deferred(graph) && name) {
+    if (graph && graph_is_deferred(graph_outermost(graph)) && name) {
         struct origin *origin = graph_origin(graph);
         const char *copy = arena_format(&origin->arena, "%s", name);
         const char **names = arena_grow(&origin->arena, origin->deferred_outputs,

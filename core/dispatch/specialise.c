@@ -3,6 +3,7 @@
 #include "dispatch/plan.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct search {
     shunt_session *session;
@@ -90,9 +91,11 @@ static shunt_status search_variant(struct search *search)
 
         TRY(take_shape(search->session, plan));
 
-        const shunt_status status =
-            graph_is_deferred(graph) ? shunt_graph_status(graph) : shape_check_guards(plan->shape);
+        shunt_status status = graph_is_deferred(graph) ? shunt_graph_status(graph)
+                                                       : shape_check_guards(plan->shape, 0);
 
+        if (status == SHUNT_OK && search->fixed.measured && !search->fixed.shape)
+            status = fail(SHUNT_ERROR_ARGUMENT, "the sizes that the run computes do not suit it");
         if (status == SHUNT_OK)
             return status;
         TRY(fix_more(search, status));
@@ -101,13 +104,18 @@ static shunt_status search_variant(struct search *search)
 
 shunt_status plan_choose_variant(shunt_session *session, struct plan *plan)
 {
-    struct search search = {.session = session, .plan = plan};
+    struct search search = {.session = session, .plan = plan, .fixed.measured = session->given};
 
     search.fixed.values =
         arena_array(&plan->arena, session->model->input_count, sizeof *search.fixed.values);
     if (!search.fixed.values)
         return fail_memory();
     plan->variant = variant_retain(session->model->general);
+    if (session->relevant) {
+        TRY(shape_create(plan->variant->graph, &plan->shape));
+        memcpy(plan->shape->values, session->given->values, plan->shape->count * sizeof(int64_t));
+        return SHUNT_OK;
+    }
 
     const shunt_status status = search_variant(&search);
 

@@ -1,7 +1,8 @@
-#include "dispatch/model.h"
+#include "dispatch/flow.h"
 
 #include "graph/passes/passes.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,7 @@
 enum { MOST_VARIANTS = 16 };
 
 /* With `io = device`, an input lives where it is first read, and an output where it is made. */
-static shunt_status place_ports(struct variant *variant, const struct settings *settings)
+static shunt_status place_ports(struct variant *variant, bool on_device)
 {
     const shunt_graph_info *info = &variant->graph->info;
     struct device **places = arena_array(&variant->arena, info->value_count, sizeof *places);
@@ -29,16 +30,20 @@ static shunt_status place_ports(struct variant *variant, const struct settings *
         for (size_t k = 0; k < piece->output_count; k++)
             places[piece->outputs[k]->info.index] = device_place(device);
     }
-    for (size_t i = 0; settings->io_on_device && i < info->input_count; i++)
+    if (variant->flow)
+        flow_find_places(variant->flow, places);
+    for (size_t i = 0; on_device && i < info->input_count; i++)
         variant->input_places[i] = places[info->inputs[i]->info.index];
-    for (size_t i = 0; settings->io_on_device && i < info->output_count; i++)
+    for (size_t i = 0; on_device && i < info->output_count; i++)
         variant->output_places[i] = places[info->outputs[i]->info.index];
     return SHUNT_OK;
 }
 
-static shunt_status optimise(struct setup *setup, const shunt_graph *graph, shunt_graph **result)
+shunt_status model_optimise(const shunt_model *model, const shunt_graph *graph,
+                            shunt_graph **result)
 {
-    const struct pass_options options = {setup->settings->disable_rewrites, model_evaluate, setup};
+    const struct setup *setup = model->setup;
+    const struct pass_options options = {setup->settings->disable_rewrites};
 
     context_progress(setup->context, "optimising", 0, 1);
     TRY(passes_optimise(graph, &options, result));
@@ -51,15 +56,17 @@ static shunt_status fill_variant(shunt_model *model, shunt_graph *graph, enum va
 {
     variant->borrowed = kind != VARIANT_OPTIMISED;
     if (kind == VARIANT_OPTIMISED)
-        TRY(optimise(model->setup, graph, &graph));
+        TRY(model_optimise(model, graph, &graph));
     variant->graph = graph;
-    if (kind != VARIANT_DEFERRED) {
+    if (kind == VARIANT_OPTIMISED && graph_has_control(graph)) {
+        TRY(flow_compile(model, graph, &variant->arena, &variant->flow));
+    } else if (kind != VARIANT_DEFERRED) {
         TRY(partition_start(&variant->partition, graph, model->setup, &variant->arena,
                             kind == VARIANT_BORROWED));
         TRY(segments_compile(&variant->segments, &variant->partition, &model->weights));
     }
-    TRY(place_ports(variant, model->setup->settings));
-    variant->borrowed = kind == VARIANT_BORROWED;
+    TRY(place_ports(variant, kind == VARIANT_STAGE || model->setup->settings->io_on_device));
+    variant->borrowed &= kind != VARIANT_DEFERRED;
     return SHUNT_OK;
 }
 
@@ -92,6 +99,7 @@ void variant_release(struct variant *variant)
     if (!variant || --variant->references)
         return;
     segments_release(&variant->segments);
+    flow_release(variant->flow);
     if (!variant->borrowed)
         shunt_graph_destroy(variant->graph);
     arena_clear(&variant->arena);
@@ -104,6 +112,8 @@ static shunt_status read_graph(shunt_model *model, const struct specialisation *
 {
     if (fixed && fixed->shape)
         TRY(graph_fix_shape(graph, fixed->shape));
+    if (fixed && fixed->measured)
+        TRY(graph_fix_shape(graph, fixed->measured));
     for (size_t i = 0; fixed && i < model->input_count; i++)
         if (fixed->values[i])
             TRY(graph_fix_input(graph, model->inputs[i].name, fixed->values[i]));
@@ -156,6 +166,9 @@ static shunt_status make_key(const shunt_model *model, const struct specialisati
         fputc(1, key);
         fwrite(fixed->shape->values, sizeof *fixed->shape->values, fixed->shape->count, key);
     }
+    for (size_t i = 0; fixed->measured && i < fixed->measured->count; i++)
+        fprintf(key, "%c%s%c%" PRId64, 0, dim_symbol_name(fixed->measured->table, i), 0,
+                fixed->measured->values[i]);
 
     const bool failed = ferror(key);
 

@@ -216,7 +216,19 @@ static const char *operands_text(struct draft *draft)
     return text ? text : "";
 }
 
-static const shunt_value *add_node(shunt_graph *graph, const shunt_node_info *given,
+static shunt_status capture_operands(struct draft *draft, shunt_node_info *given)
+{
+    const shunt_value **inputs = arena_array(&draft->scratch, given->input_count, sizeof *inputs);
+
+    if (!inputs)
+        return fail_memory();
+    for (size_t i = 0; i < given->input_count; i++)
+        inputs[i] = graph_capture(draft->graph, given->inputs[i]);
+    given->inputs = inputs;
+    return shunt_graph_status(draft->graph);
+}
+
+static const shunt_value *add_node(shunt_graph *graph, shunt_node_info *given,
                                    const shunt_value **outputs)
 {
     const bool custom = given->op == SHUNT_OP_CUSTOM;
@@ -231,8 +243,11 @@ static const shunt_value *add_node(shunt_graph *graph, const shunt_node_info *gi
                           .name = name ? name : "",
                           .output_count = 1};
 
-    shunt_status status = check_pointers(graph, given);
+    shunt_status status =
+        graph->parent && given->inputs ? capture_operands(&draft, given) : SHUNT_OK;
 
+    if (status == SHUNT_OK)
+        status = check_pointers(graph, given);
     if (status == SHUNT_OK)
         status = custom ? add_custom(&draft, given, &result, outputs)
                         : add_known(&draft, given, &result);

@@ -36,7 +36,33 @@ const shunt_node *graph_import_node(shunt_graph *to, const shunt_node *node,
     for (size_t i = 0; i < info.output_count; i++)
         results[i] = info.outputs[i]->info;
     info.inputs = operands;
-    return graph_append_node(to, &info, results);
+
+    shunt_node *copy = graph_append_node(to, &info, results);
+
+    if (copy)
+        copy->control = node->control;
+    return copy;
+}
+
+static void resolve_dims(const shunt_value *value)
+{
+    for (size_t axis = 0; axis < value->info.rank; axis++)
+        ((shunt_dim *)value->info.dims)[axis] =
+            dim_resolve(value->graph->dims, value->info.dims[axis]);
+}
+
+static const shunt_value *rebuild_control(shunt_graph *to, const shunt_node *node,
+                                          const shunt_value *const *operands,
+                                          const shunt_value **outputs)
+{
+    const shunt_node *copy = graph_import_node(to, node, operands);
+
+    for (size_t i = 0; copy && i < copy->info.output_count; i++) {
+        resolve_dims(copy->info.outputs[i]);
+        if (outputs)
+            outputs[i] = copy->info.outputs[i];
+    }
+    return copy ? copy->info.outputs[0] : NULL;
 }
 
 const shunt_value *graph_rebuild_node(shunt_graph *to, const shunt_node *node,
@@ -45,6 +71,8 @@ const shunt_value *graph_rebuild_node(shunt_graph *to, const shunt_node *node,
 {
     shunt_node_info info = node->info;
 
+    if (node->control)
+        return rebuild_control(to, node, operands, outputs);
     info.inputs = operands;
     return shunt_graph_node(to, &info, outputs);
 }
@@ -53,8 +81,8 @@ static const shunt_value *copy_input(shunt_graph *to, const shunt_value *input)
 {
     const shunt_value *copy = graph_import_input(to, input);
 
-    for (size_t axis = 0; copy && axis < copy->info.rank; axis++)
-        ((shunt_dim *)copy->info.dims)[axis] = dim_resolve(to->dims, input->info.dims[axis]);
+    if (copy)
+        resolve_dims(copy);
     return copy;
 }
 

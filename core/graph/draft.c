@@ -54,7 +54,8 @@ static bool assume_equal(struct draft *draft, shunt_dim *a, shunt_dim *b)
 
     if (*a == *b)
         return true;
-    if (!dim_guard_equal(dims, *a, *b, draft->graph->first, draft_label(draft)))
+    if (!dim_guard_equal(dims, draft->graph->scope, *a, *b, draft->graph->first,
+                         draft_label(draft)))
         return false;
     *a = *b = dim_simpler(dims, dim_resolve(dims, *a), dim_resolve(dims, *b));
     return true;
@@ -71,7 +72,8 @@ shunt_status draft_at_most(struct draft *draft, shunt_dim a, shunt_dim b, const 
 {
     struct dim_table *dims = draft->graph->dims;
 
-    if (dim_proves_at_most(dims, a, b) || dim_guard_at_most(dims, a, b, draft_label(draft)))
+    if (dim_proves_at_most(dims, a, b) ||
+        dim_guard_at_most(dims, draft->graph->scope, a, b, draft_label(draft)))
         return SHUNT_OK;
     return REFUSE("%s: %s is more than %s", what, draft_text(draft, a), draft_text(draft, b));
 }
@@ -90,7 +92,7 @@ shunt_status draft_need_number(struct draft *draft, shunt_dim dim, const char *w
 {
     if (shunt_dim_is_constant(dim))
         return SHUNT_OK;
-    draft->graph->needs_shape = true;
+    graph_outermost(draft->graph)->needs_shape = true;
     return fail(SHUNT_ERROR_UNSUPPORTED, "%s must be a number, not %s", what,
                 draft_text(draft, dim));
 }

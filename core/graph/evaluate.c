@@ -58,40 +58,89 @@ static shunt_status cone_collect(struct cone *cone, const shunt_value *root)
     return SHUNT_OK;
 }
 
-static bool has_symbolic_attribute(const shunt_node *node)
+static bool is_late(const shunt_graph *graph, size_t count, const shunt_dim *dims)
 {
-    for (size_t i = 0; node->info.op != SHUNT_OP_CUSTOM && i < node->info.attribute_count; i++) {
+    for (size_t i = 0; i < count; i++)
+        if (dim_lateness(graph->dims, dims[i], NULL).order)
+            return true;
+    return false;
+}
+
+/* Whether only a run gives the value, whatever is fixed before it. */
+static bool comes_late(const shunt_graph *graph, const shunt_value *value)
+{
+    const shunt_node *node = value->info.producer;
+
+    for (size_t i = 0; node && node->info.op != SHUNT_OP_CUSTOM && i < node->info.attribute_count;
+         i++) {
         const shunt_attribute *attribute = &node->info.attributes[i];
 
-        for (size_t j = 0; attribute->type == SHUNT_ATTRIBUTE_INTS && j < attribute->count; j++)
-            if (!shunt_dim_is_constant(((const shunt_dim *)attribute->values)[j]))
-                return true;
+        if (attribute->type == SHUNT_ATTRIBUTE_INTS &&
+            is_late(graph, attribute->count, attribute->values))
+            return true;
     }
-    return false;
+    return (node && node->control) || (value->is_input && graph->parent);
+}
+
+/* What a cone depends on besides constants. */
+struct dependence {
+    bool inputs;
+    bool data; /* an input that is no setting: a float, or of a large or open size */
+    bool sizes;
+    bool late;
+};
+
+static struct dependence cone_dependence(const shunt_graph *graph, const struct cone *cone)
+{
+    struct dependence on = {0};
+
+    for (size_t i = 0; i < cone->count; i++) {
+        const shunt_value *value = cone->values[i];
+        const int64_t count = value_count(value);
+
+        on.inputs |= value->is_input;
+        on.data |= value->is_input &&
+                   (count < 0 || count > MOST_CONTENTS || shunt_dtype_is_float(value->info.dtype));
+        on.sizes |= count < 0 ||
+                    (value->info.producer && node_has_symbolic_attribute(value->info.producer));
+        on.late |= comes_late(graph, value);
+    }
+    return on;
+}
+
+static shunt_status find_dependence(const shunt_value *value, struct dependence *on)
+{
+    struct cone cone = {0};
+    const shunt_status status = cone_collect(&cone, value);
+
+    *on = cone_dependence(value->graph, &cone);
+    cone_clear(&cone);
+    return status;
 }
 
 /* Records all that must be fixed before the cone can be evaluated. */
 static shunt_status check_closed(shunt_graph *graph, const struct cone *cone, const char *name)
 {
+    const struct dependence on = cone_dependence(graph, cone);
     const char *input = NULL;
-    bool symbolic = false;
 
+    if (on.late)
+        return fail(SHUNT_ERROR_UNSUPPORTED,
+                    "\"%s\" must be known at load, and depends on a loop, a branch or a size that "
+                    "the run computes",
+                    name);
     for (size_t i = 0; i < cone->count; i++) {
-        shunt_value *value = cone->values[i];
-
-        symbolic |= value_count(value) < 0 ||
-                    (value->info.producer && has_symbolic_attribute(value->info.producer));
-        if (value->is_input) {
-            value->needed = true;
-            input = value->info.name;
+        if (cone->values[i]->is_input) {
+            cone->values[i]->needed = true;
+            input = cone->values[i]->info.name;
         }
     }
-    graph->needs_inputs |= input != NULL;
-    graph->needs_shape |= symbolic;
+    graph->needs_inputs |= on.inputs;
+    graph_outermost(graph)->needs_shape |= on.sizes;
     if (input)
         return fail(SHUNT_ERROR_UNSUPPORTED,
                     "\"%s\" decides a shape, and depends on the data of input \"%s\"", name, input);
-    if (symbolic)
+    if (on.sizes)
         return fail(SHUNT_ERROR_UNSUPPORTED,
                     "\"%s\" must be known at load, and depends on the sizes of the inputs", name);
     return SHUNT_OK;
@@ -142,74 +191,145 @@ static shunt_status run_cone(shunt_graph *graph, struct cone *cone, const shunt_
     return graph->hooks->evaluate(graph->hooks->context, *small, &data);
 }
 
-/* Gives a constant that equals the value, and room for as many items of `size`. */
-static shunt_status evaluate(shunt_graph *graph, const shunt_value **value, size_t size,
-                             void **items, size_t *count)
+/* Replaces the value by a constant that equals it. */
+static shunt_status evaluate(const shunt_value **value)
 {
-    shunt_status status = SHUNT_OK;
+    shunt_graph *graph = (*value)->graph;
+    struct cone cone = {0};
+    shunt_graph *small = NULL;
 
-    if (!(*value)->info.data) {
-        struct cone cone = {0};
-        shunt_graph *small = NULL;
+    if ((*value)->info.data)
+        return SHUNT_OK;
 
-        status = run_cone(graph, &cone, *value, &small, value);
-        graph_destroy(small);
-        cone_clear(&cone);
-    }
-    if (status != SHUNT_OK)
-        return graph_fail(graph, status);
-    *count = (size_t)value_count(*value);
-    *items = *count > SIZE_MAX / size ? NULL : graph_allocate(graph, *count * size);
-    return *items ? SHUNT_OK : graph_fail(graph, fail_memory());
+    const shunt_status status = run_cone(graph, &cone, *value, &small, value);
+
+    graph_destroy(small);
+    cone_clear(&cone);
+    return status;
 }
 
-static shunt_status check_asked(shunt_graph *graph, const shunt_value *value)
+static shunt_status check_asked(shunt_graph *graph, const shunt_value *value, bool integers)
 {
-    if (graph_is_open(graph) && (!value || value->graph != graph))
-        graph_fail(graph, fail(SHUNT_ERROR_MODEL, "a value that decides a shape is missing"));
-    return shunt_graph_status(graph);
+    const shunt_graph *owner = graph;
+
+    while (value && owner && owner != value->graph)
+        owner = owner->parent;
+    if (!graph_is_open(graph))
+        return shunt_graph_status(graph);
+    if (!value || !owner)
+        return fail(SHUNT_ERROR_MODEL, "a value that decides a shape is missing");
+    if (integers && shunt_dtype_is_float(value->info.dtype))
+        return fail(SHUNT_ERROR_MODEL, "\"%s\" must hold integers, but is %s", value->info.name,
+                    shunt_dtype_name(value->info.dtype));
+    return SHUNT_OK;
 }
 
-shunt_status graph_dims_of(shunt_graph *graph, const shunt_value *value, const shunt_dim **dims,
-                           size_t *count)
+static shunt_status make_room(const shunt_value *value, size_t size, void **items, size_t *count)
 {
-    void *room = NULL;
+    *count = (size_t)value_count(value);
+    *items = *count > SIZE_MAX / size ? NULL : graph_allocate(value->graph, *count * size);
+    return *items ? SHUNT_OK : fail_memory();
+}
 
-    TRY(check_asked(graph, value));
-    if (shunt_dtype_is_float(value->info.dtype))
-        return graph_fail(graph, fail(SHUNT_ERROR_MODEL, "\"%s\" must hold integers, but is %s",
-                                      value->info.name, shunt_dtype_name(value->info.dtype)));
-    if (value->contents) {
-        *count = (size_t)value_count(value);
-        room = graph_allocate(graph, *count * sizeof **dims);
-    } else {
-        TRY(evaluate(graph, &value, sizeof **dims, &room, count));
-    }
-
-    shunt_dim *elements = room;
-
-    for (size_t i = 0; elements && i < *count; i++) {
+static shunt_status read_elements(const shunt_value *value, shunt_dim *elements)
+{
+    if (!value->contents)
+        TRY(evaluate(&value));
+    for (size_t i = 0; i < (size_t)value_count(value); i++) {
         if (value->contents) {
-            elements[i] = dim_resolve(graph->dims, value->contents[i]);
+            elements[i] = dim_resolve(value->graph->dims, value->contents[i]);
         } else {
             const int64_t number = constant_integer(value, i);
 
             elements[i] = shunt_dim_is_constant(number) ? number : SHUNT_DIM_LOWEST;
         }
     }
-    *dims = elements;
+    return SHUNT_OK;
+}
+
+/* For a small value. What a run computes becomes late symbols, since reading the model again for
+ * each input's data would mean reading it for every run. A joined vector is taken part by part, so
+ * that its numbers stay numbers. */
+static shunt_status find_elements(const shunt_value *value, bool may_split, shunt_dim *elements)
+{
+    const shunt_node *node = value->info.producer;
+    struct dependence on;
+
+    if (!node || value->contents)
+        return value->is_input && value->graph->parent
+                   ? graph_measure_elements(value->graph, value, true, elements)
+                   : read_elements(value, elements);
+    TRY(find_dependence(value, &on));
+    if (!on.late && !on.data)
+        return read_elements(value, elements);
+    if (!may_split || node->info.op != SHUNT_OP_CONCAT || value->info.rank != 1)
+        return graph_measure_elements(value->graph, value, true, elements);
+    for (size_t i = 0; i < node->info.input_count; i++) {
+        TRY(find_elements(node->info.inputs[i], false, elements));
+        elements += value_count(node->info.inputs[i]);
+    }
+    return SHUNT_OK;
+}
+
+static shunt_status dims_of(shunt_graph *graph, const shunt_value *value, const shunt_dim **dims,
+                            size_t *count)
+{
+    void *room = NULL;
+
+    TRY(check_asked(graph, value, true));
+    if (value_count(value) < 0 || value_count(value) > MOST_CONTENTS)
+        TRY(evaluate(&value));
+    TRY(make_room(value, sizeof **dims, &room, count));
+    *dims = room;
+    return find_elements(value, true, room);
+}
+
+shunt_status graph_dims_of(shunt_graph *graph, const shunt_value *value, const shunt_dim **dims,
+                           size_t *count)
+{
+    TRY(graph_fail(graph, dims_of(graph, value, dims, count)));
     return shunt_graph_status(graph);
+}
+
+static shunt_status measure(shunt_graph *graph, const shunt_value *value, shunt_dim *size)
+{
+    struct dependence on = {0};
+
+    TRY(check_asked(graph, value, true));
+    if (value_count(value) != 1)
+        return fail(SHUNT_ERROR_MODEL, "\"%s\" must have one element", value->info.name);
+    if (!value->contents)
+        TRY(find_dependence(value, &on));
+    if (on.inputs || on.sizes || on.late)
+        return graph_measure_elements(value->graph, value, false, size);
+    TRY(read_elements(value, size));
+    *size = dim_apply(graph, SHUNT_DIM_MAX, *size, 0);
+    return SHUNT_OK;
+}
+
+shunt_dim graph_measure(shunt_graph *graph, const shunt_value *value)
+{
+    shunt_dim size = 0;
+
+    return graph_fail(graph, measure(graph, value, &size)) == SHUNT_OK ? size : 0;
+}
+
+static shunt_status floats_of(shunt_graph *graph, const shunt_value *value, const double **floats,
+                              size_t *count)
+{
+    void *room = NULL;
+
+    TRY(check_asked(graph, value, false));
+    TRY(evaluate(&value));
+    TRY(make_room(value, sizeof **floats, &room, count));
+    for (size_t i = 0; i < *count; i++)
+        ((double *)room)[i] = constant_float(value, i);
+    *floats = room;
+    return SHUNT_OK;
 }
 
 shunt_status graph_floats_of(shunt_graph *graph, const shunt_value *value, const double **floats,
                              size_t *count)
 {
-    void *room = NULL;
-
-    TRY(check_asked(graph, value));
-    TRY(evaluate(graph, &value, sizeof **floats, &room, count));
-    for (size_t i = 0; room && i < *count; i++)
-        ((double *)room)[i] = constant_float(value, i);
-    *floats = room;
-    return SHUNT_OK;
+    return graph_fail(graph, floats_of(graph, value, floats, count));
 }

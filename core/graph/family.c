@@ -69,7 +69,16 @@ shunt_status graph_create(const struct graph_hooks *hooks, shunt_graph **graph)
 
 shunt_status graph_create_sibling(const shunt_graph *graph, shunt_graph **sibling)
 {
-    return join(graph->family, sibling);
+    TRY(join(graph->family, sibling));
+    (*sibling)->scope = graph->scope;
+    return SHUNT_OK;
+}
+
+shunt_graph *graph_outermost(shunt_graph *graph)
+{
+    while (graph->parent)
+        graph = graph->parent;
+    return graph;
 }
 
 void graph_destroy(shunt_graph *graph)
@@ -79,6 +88,12 @@ void graph_destroy(shunt_graph *graph)
 
     struct family *family = graph->family;
 
+    while (graph->latest_body) {
+        shunt_graph *body = graph->latest_body;
+
+        graph->latest_body = body->earlier_body;
+        graph_destroy(body);
+    }
     for (size_t i = 0; i < graph->info.value_count; i++)
         constant_release((shunt_value *)graph->info.values[i]);
     arena_clear(&graph->arena);
@@ -92,6 +107,8 @@ shunt_status graph_fail(shunt_graph *graph, shunt_status status)
     if (status != SHUNT_OK && graph->status == SHUNT_OK) {
         graph->status = status;
         graph->message = arena_format(&graph->arena, "%s", shunt_error_message());
+        if (graph->parent)
+            graph_fail(graph->parent, status);
     }
     return graph->status ? shunt_graph_status(graph) : SHUNT_OK;
 }

@@ -7,9 +7,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* The most elements that a value's `contents` holds. */
-enum { MOST_CONTENTS = 64 };
-
 struct family {
     atomic_size_t members;
     struct graph_hooks hooks;
@@ -20,6 +17,7 @@ struct family {
     /* These belong to the first graph. */
     struct symbol_bounds *bounds;
     struct fixed_input *fixed_inputs;
+    size_t body_count;
 };
 
 /* family.c */
@@ -40,6 +38,10 @@ void read_sized(void *to, size_t size, const void *from);
 shunt_status check_tensor_type(const shunt_graph *graph, shunt_dtype dtype, size_t rank,
                                const shunt_dim *dims);
 
+/* A symbol that a node of this graph, or a body's input, sets. It may at once resolve to a number
+ * that graph_bound_symbol gave for its name. */
+shunt_dim graph_late_symbol(shunt_graph *graph, const char *name, int64_t highest);
+
 /* Each checks nothing. */
 shunt_value *graph_append_value(shunt_graph *graph, const char *name, shunt_dtype dtype,
                                 size_t rank, const shunt_dim *dims);
@@ -49,6 +51,16 @@ shunt_value *graph_append_input(shunt_graph *graph, const char *name, shunt_dtyp
 /* node.c. Copies all that `info` points to but its outputs, and makes a value for each result. */
 shunt_node *graph_append_node(shunt_graph *graph, const shunt_node_info *info,
                               const shunt_value_info *results);
+
+/* control.c */
+
+/* A value of a graph round this body, as the body sees it. Any other is returned as it is. */
+const shunt_value *graph_capture(shunt_graph *graph, const shunt_value *value);
+
+/* Has the run read the value's elements into new symbols, and gives a dim for each. Negative ones
+ * count as 0 unless `is_signed`. The value has a fixed size, and holds integers or bools. */
+shunt_status graph_measure_elements(shunt_graph *graph, const shunt_value *value, bool is_signed,
+                                    shunt_dim *elements);
 
 /* constant.c */
 

@@ -266,8 +266,8 @@ static bool fits(struct draft *draft, shunt_dim element)
     if (draft->result.dtype == SHUNT_I64)
         return true;
     if (draft->result.dtype == SHUNT_I32 && !shunt_dim_is_constant(element))
-        return dim_guard_at_most(table, lowest, element, draft_label(draft)) &&
-               dim_guard_at_most(table, element, highest, draft_label(draft));
+        return dim_guard_at_most(table, draft->graph->scope, lowest, element, draft_label(draft)) &&
+               dim_guard_at_most(table, draft->graph->scope, element, highest, draft_label(draft));
     return dim_proves_at_most(table, lowest, element) &&
            dim_proves_at_most(table, element, highest);
 }

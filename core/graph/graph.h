@@ -14,6 +14,9 @@
 #include <shunt/graph.h>
 #include <shunt/plugin.h>
 
+/* The most elements that a value's `contents` holds, and that one node measures. */
+enum { MOST_CONTENTS = 64 };
+
 /* One operand of one node. */
 struct use {
     const shunt_node *node;
@@ -42,14 +45,16 @@ struct shunt_value {
 
 struct shunt_node {
     shunt_node_info info;
-    size_t index; /* its place among the graph's nodes */
+    size_t index;                  /* its place among the graph's nodes */
+    const struct control *control; /* for a custom node that the executor runs itself */
 };
 
 /* What a graph needs from the layers above it. Any function may be NULL. */
 struct graph_hooks {
     void *context;
     /* Runs a graph with no inputs and no symbols, whose outputs are distinct and made by nodes.
-     * `outputs` has dense host memory for each. The graph is destroyed after the call. */
+     * `outputs` has dense host memory for each. The graph is destroyed after the call. After
+     * SHUNT_ERROR_UNSUPPORTED or SHUNT_ERROR_UNAVAILABLE, folding leaves the nodes as they are. */
     shunt_status (*evaluate)(void *context, shunt_graph *graph, void *const *outputs);
     bool (*knows_custom)(void *context, const char *type);
     shunt_status (*infer_custom)(void *context, const shunt_graph *graph,
@@ -74,12 +79,23 @@ struct shunt_graph {
      * marked `needed`, or the value of a symbol. The status is then SHUNT_ERROR_UNSUPPORTED. */
     bool needs_inputs;
     bool needs_shape;
+
+    /* 0 for a model's own graphs. A body has a number above those of the graphs round it, which its
+     * siblings share, and which marks its guards and symbols. */
+    size_t scope;
+    shunt_graph *parent; /* of a body, which it owns; not of the body's siblings */
+    shunt_graph *latest_body;
+    shunt_graph *earlier_body;
+    struct capture *captures;
+    size_t first_id; /* keeps the values of a model's stages apart in reports */
 };
 
 /* Starts a family. The hooks are copied, and may be NULL. On failure `release` is not called. */
 shunt_status graph_create(const struct graph_hooks *hooks, shunt_graph **graph);
 shunt_status graph_create_sibling(const shunt_graph *graph, shunt_graph **sibling);
 void graph_destroy(shunt_graph *graph);
+/* The graph round all the bodies that this one is in. */
+shunt_graph *graph_outermost(shunt_graph *graph);
 
 /* Calls `release` when the family ends, latest first; at once if this call fails. */
 shunt_status graph_defer(shunt_graph *graph, void (*release)(void *user), void *user);
@@ -114,6 +130,7 @@ double constant_float(const shunt_value *value, size_t index);
 /* The first value of an attribute that the node's op has. */
 shunt_dim node_int(const shunt_node *node, const char *name);
 double node_float(const shunt_node *node, const char *name);
+bool node_has_symbolic_attribute(const shunt_node *node);
 
 /* Members of the host table, under the same names. The rest are the shunt_graph_* functions,
  * shunt_value_describe for value_info, and dim_value in graph/shape.h. */
@@ -131,5 +148,10 @@ shunt_status graph_floats_of(shunt_graph *graph, const shunt_value *value, const
                              size_t *count);
 shunt_dim graph_assume_equal(shunt_graph *graph, shunt_dim a, shunt_dim b);
 bool graph_knows_custom(shunt_graph *graph, const char *type);
+shunt_dim graph_measure(shunt_graph *graph, const shunt_value *value);
+bool dim_is_late(const shunt_graph *graph, shunt_dim dim);
+shunt_graph *graph_body(shunt_graph *graph);
+shunt_status graph_control(shunt_graph *graph, const shunt_control *control,
+                           const shunt_value **outputs);
 
 #endif

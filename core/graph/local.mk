@@ -1,5 +1,6 @@
 libcore_la_SOURCES += core/graph/attributes.c core/graph/build.c core/graph/build.h \
-	core/graph/builder.c core/graph/constant.c core/graph/copy.c core/graph/copy.h \
+	core/graph/builder.c core/graph/constant.c core/graph/control.c core/graph/control.h \
+	core/graph/copy.c core/graph/copy.h \
 	core/graph/dim.h core/graph/dim/expression.c core/graph/dim/expression.h \
 	core/graph/dim/guard.c core/graph/dim/polynomial.c core/graph/dim/range.c \
 	core/graph/dim/simplify.c core/graph/dim/table.c core/graph/dim/text.c \

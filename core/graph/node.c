@@ -51,6 +51,18 @@ double node_float(const shunt_node *node, const char *name)
     return count ? values[0] : 0;
 }
 
+bool node_has_symbolic_attribute(const shunt_node *node)
+{
+    for (size_t i = 0; node->info.op != SHUNT_OP_CUSTOM && i < node->info.attribute_count; i++) {
+        const shunt_attribute *attribute = &node->info.attributes[i];
+
+        for (size_t j = 0; attribute->type == SHUNT_ATTRIBUTE_INTS && j < attribute->count; j++)
+            if (!shunt_dim_is_constant(((const shunt_dim *)attribute->values)[j]))
+                return true;
+    }
+    return false;
+}
+
 static bool link_readers(shunt_graph *graph, const shunt_node *node)
 {
     struct use *uses = graph_array(graph, NULL, node->info.input_count, sizeof *uses);
@@ -94,7 +106,7 @@ shunt_node *graph_append_node(shunt_graph *graph, const shunt_node_info *info,
         graph_fail(graph, fail_memory());
         return NULL;
     }
-    *node = (shunt_node){*info, index};
+    *node = (shunt_node){.info = *info, .index = index};
     node->info.size = sizeof node->info;
     node->info.type = graph_text(graph, info->type);
     node->info.name = graph_text(graph, info->name);
@@ -124,6 +136,9 @@ static bool is_needed(const shunt_value *value)
 
 static bool node_is_needed(const shunt_node *node)
 {
+    /* Nodes that read the symbols which it sets are not among its readers. */
+    if (node->control)
+        return true;
     for (size_t i = 0; i < node->info.output_count; i++)
         if (is_needed(node->info.outputs[i]))
             return true;

@@ -28,12 +28,39 @@ void shape_fill_unset(shunt_shape *shape)
 {
     table_lock(shape->table);
     for (size_t i = 0; i < shape->count; i++) {
-        const int64_t lowest = range_of(shape->table, shape->table->symbols[i]).lowest;
+        const struct expression *symbol = expression_of(shape->table, shape->table->symbols[i]);
 
-        if (shape->values[i] == SHAPE_UNSET)
-            shape->values[i] = lowest > 0 ? lowest : 1;
+        if (shape->values[i] == SHAPE_UNSET && !symbol->late)
+            shape->values[i] = symbol->range.lowest > 0 ? symbol->range.lowest : 1;
     }
     table_unlock(shape->table, false);
+}
+
+size_t shape_forget(shunt_shape *shape, size_t first_scope)
+{
+    size_t kept = 0;
+
+    table_lock(shape->table);
+    for (size_t i = 0; i < shape->count; i++) {
+        const struct expression *symbol = expression_of(shape->table, shape->table->symbols[i]);
+
+        if (symbol->late && symbol->scope >= first_scope)
+            shape->values[i] = SHAPE_UNSET;
+        kept += symbol->late && shape->values[i] != SHAPE_UNSET;
+    }
+    table_unlock(shape->table, false);
+    return kept;
+}
+
+void shape_learn(shunt_shape *shape, shunt_dim dim, int64_t value)
+{
+    if (!expression_is(shape->table, dim, EXPRESSION_SYMBOL))
+        return;
+
+    const size_t symbol = expression_of(shape->table, dim)->symbol;
+
+    if (symbol < shape->count && shape->values[symbol] == SHAPE_UNSET)
+        shape->values[symbol] = value;
 }
 
 static int64_t combine(enum expression_kind kind, int64_t a, int64_t b)
@@ -124,15 +151,8 @@ shunt_status shape_take_input(shunt_shape *shape, const shunt_value *input, size
         fail(SHUNT_ERROR_ARGUMENT, "the rank must be %zu", input->info.rank);
         return refuse_input(shape, input, rank, dims);
     }
-    for (size_t axis = 0; axis < rank; axis++) {
-        if (!expression_is(shape->table, input->declared[axis], EXPRESSION_SYMBOL))
-            continue;
-
-        const size_t symbol = expression_of(shape->table, input->declared[axis])->symbol;
-
-        if (symbol < shape->count && shape->values[symbol] == SHAPE_UNSET)
-            shape->values[symbol] = dims[axis];
-    }
+    for (size_t axis = 0; axis < rank; axis++)
+        shape_learn(shape, input->declared[axis], dims[axis]);
     return SHUNT_OK;
 }
 
@@ -173,12 +193,11 @@ static const char *text_with_value(const shunt_shape *shape, struct arena *arena
 static shunt_status check_guard(const shunt_shape *shape, const struct guard *guard)
 {
     struct arena arena = {0};
-    int64_t a;
-    int64_t b;
+    const char *unset = NULL;
+    const int64_t a = evaluate(shape, guard->a, &unset);
+    const int64_t b = evaluate(shape, guard->b, &unset);
 
-    TRY(evaluate_fully(shape, guard->a, &a));
-    TRY(evaluate_fully(shape, guard->b, &b));
-    if (guard->equal ? a == b : a <= b)
+    if (unset || (guard->equal ? a == b : a <= b))
         return SHUNT_OK;
     fail(SHUNT_ERROR_ARGUMENT, "the inputs' shapes do not suit %s: %s must %s %s", guard->reason,
          text_with_value(shape, &arena, guard->a), guard->equal ? "equal" : "be at most",
@@ -187,7 +206,7 @@ static shunt_status check_guard(const shunt_shape *shape, const struct guard *gu
     return SHUNT_ERROR_ARGUMENT;
 }
 
-shunt_status shape_check_guards(const shunt_shape *shape)
+shunt_status shape_check_guards(const shunt_shape *shape, size_t scope)
 {
     /* Guards never change, and the arena keeps an outgrown array. */
     table_lock(shape->table);
@@ -196,7 +215,8 @@ shunt_status shape_check_guards(const shunt_shape *shape)
     table_unlock(shape->table, false);
 
     for (size_t i = 0; i < count; i++)
-        TRY(check_guard(shape, &guards[i]));
+        if (guards[i].scope == scope)
+            TRY(check_guard(shape, &guards[i]));
     return SHUNT_OK;
 }
 

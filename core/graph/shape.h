@@ -20,8 +20,13 @@ struct shunt_shape {
 shunt_status shape_create(const shunt_graph *graph, shunt_shape **shape);
 void shape_clear(shunt_shape *shape);
 
-/* Gives each unset symbol its least value above zero. */
+/* Gives each unset symbol that is not late its least value above zero. */
 void shape_fill_unset(shunt_shape *shape);
+
+/* Gives `dim` the value, if it is a symbol that has none. */
+void shape_learn(shunt_shape *shape, shunt_dim dim, int64_t value);
+/* Unsets the late symbols of the scopes from `first_scope` on, and counts those that stay set. */
+size_t shape_forget(shunt_shape *shape, size_t first_scope);
 
 /* `input` is an input of the model, in any graph that graph_copy_begin made from the first.
  * Taking checks the rank and sets the symbols that are unset. Checking compares every dim and
@@ -32,8 +37,9 @@ shunt_status shape_check_input(const shunt_shape *shape, const shunt_value *inpu
                                const int64_t *dims);
 
 /* Fails with SHUNT_ERROR_ARGUMENT where something that the graph assumes does not hold. A model
- * that has a reader may still serve these sizes once it is read again after graph_fix_shape. */
-shunt_status shape_check_guards(const shunt_shape *shape);
+ * that has a reader may still serve these sizes once it is read again after graph_fix_shape.
+ * Passes over the guards of other scopes, and those with a symbol that is unset. */
+shunt_status shape_check_guards(const shunt_shape *shape, size_t scope);
 
 /* The bytes of a value. Fails if a dim is negative or the size overflows. */
 shunt_status shape_value_bytes(const shunt_shape *shape, const shunt_value *value, uint64_t *bytes);

@@ -126,6 +126,20 @@ shunt_status graph_bound_symbol(shunt_graph *graph, const char *name, int64_t lo
     return SHUNT_OK;
 }
 
+shunt_dim graph_late_symbol(shunt_graph *graph, const char *name, int64_t highest)
+{
+    struct dim_table *dims = graph->dims;
+    const shunt_dim symbol = dim_late_symbol(dims, name, highest, graph->scope);
+
+    if (!graph->first || shunt_dim_is_constant(symbol))
+        return symbol;
+    name = dim_symbol_name(dims, dim_symbol_count(dims) - 1);
+    for (const struct symbol_bounds *bounds = graph->family->bounds; bounds; bounds = bounds->next)
+        if (bounds->lowest == bounds->highest && strcmp(bounds->name, name) == 0)
+            dim_guard_equal(dims, 0, symbol, bounds->lowest, true, "a size that was fixed");
+    return symbol;
+}
+
 shunt_dim shunt_graph_symbol(shunt_graph *graph, const char *name, int64_t lowest, int64_t highest)
 {
     if (!graph_is_open(graph))
@@ -134,6 +148,8 @@ shunt_dim shunt_graph_symbol(shunt_graph *graph, const char *name, int64_t lowes
         graph_fail(graph, fail(SHUNT_ERROR_ARGUMENT, "a symbol needs a name"));
         return 0;
     }
+    if (graph->parent)
+        return graph_late_symbol(graph, name, INT64_MAX);
     for (const struct symbol_bounds *bounds = graph->first ? graph->family->bounds : NULL; bounds;
          bounds = bounds->next)
         if (strcmp(bounds->name, name) == 0) {
@@ -169,8 +185,8 @@ static shunt_status match_fixed(shunt_graph *graph, const shunt_value *input,
                     shunt_dtype_name(input->info.dtype), input->info.rank,
                     shunt_dtype_name(constant->info.dtype), constant->info.rank);
     for (size_t axis = 0; axis < input->info.rank; axis++)
-        if (!dim_guard_equal(graph->dims, input->info.dims[axis], constant->info.dims[axis], true,
-                             "an input that decides a shape"))
+        if (!dim_guard_equal(graph->dims, 0, input->info.dims[axis], constant->info.dims[axis],
+                             true, "an input that decides a shape"))
             return fail(SHUNT_ERROR_ARGUMENT, "axis %zu cannot be %" PRId64, axis,
                         constant->info.dims[axis]);
     return SHUNT_OK;
@@ -218,6 +234,7 @@ shunt_status shunt_graph_output(shunt_graph *graph, const char *name, const shun
     if (!graph_is_open(graph))
         return shunt_graph_status(graph);
     name = graph_text(graph, name);
+    value = graph_capture(graph, value);
     if (name && (!value || value->graph != graph))
         return graph_fail(
             graph, fail(SHUNT_ERROR_ARGUMENT, "output \"%s\" is not a value of this graph", name));
@@ -242,7 +259,7 @@ shunt_dim graph_assume_equal(shunt_graph *graph, shunt_dim a, shunt_dim b)
         return 0;
     if (!dim_is_valid(dims, a) || !dim_is_valid(dims, b))
         graph_fail(graph, fail(SHUNT_ERROR_ARGUMENT, "a dim is not of this graph"));
-    else if (!dim_guard_equal(dims, a, b, graph->first, "the model"))
+    else if (!dim_guard_equal(dims, graph->scope, a, b, graph->first, "the model"))
         graph_fail(graph, fail(SHUNT_ERROR_MODEL, "the sizes %s and %s must be equal",
                                dim_text(dims, &graph->arena, a), dim_text(dims, &graph->arena, b)));
     return graph->status ? 0 : dim_simpler(dims, dim_resolve(dims, a), dim_resolve(dims, b));

@@ -5,6 +5,23 @@
 
 #include <string.h>
 
+struct values values_new(struct onnx *onnx, size_t count)
+{
+    return (struct values){count, allocate(onnx, count, sizeof(value))};
+}
+
+struct values values_from(struct values values, size_t first)
+{
+    return (struct values){values.count - first, values.at + first};
+}
+
+const char *current_name(const struct onnx *onnx)
+{
+    const struct node *node = onnx->call->node;
+
+    return *node->name || !node->outputs.count ? node->name : node->outputs.at[0];
+}
+
 size_t operand_count(const struct onnx *onnx)
 {
     return onnx->call->node->inputs.count;
@@ -45,6 +62,13 @@ void set_result(struct onnx *onnx, size_t index, value result)
 {
     if (wants_result(onnx, index))
         onnx->call->outputs[index] = result;
+}
+
+value set_results(struct onnx *onnx, struct values results)
+{
+    for (size_t i = 0; i < results.count; i++)
+        set_result(onnx, i, results.at[i]);
+    return results.count ? results.at[0] : NULL;
 }
 
 struct list elements_as_dims(struct onnx *onnx, value x)
@@ -99,6 +123,15 @@ const struct attribute *required_attribute(struct onnx *onnx, const char *name)
     if (!attribute)
         malformed(onnx, "its attribute %s is missing", name);
     return attribute;
+}
+
+const struct graph *graph_attribute(struct onnx *onnx, const char *name)
+{
+    const struct graph *graph = required_attribute(onnx, name)->graph;
+
+    if (!graph)
+        malformed(onnx, "its %s is not a graph", name);
+    return graph;
 }
 
 static const struct attribute *typed_attribute(struct onnx *onnx, const char *name,

@@ -11,6 +11,9 @@ struct translation {
     int variant; /* tells apart the ops that share a function */
 };
 
+/* The variant of an op whose operands may be sequences or optionals. */
+enum { ANY_VALUES = -0x10000 };
+
 struct call {
     const struct node *node;
     struct frame *frame;
@@ -26,6 +29,18 @@ struct floats {
     const double *at;
 };
 
+struct values {
+    size_t count;
+    value *at;
+};
+
+struct values values_new(struct onnx *onnx, size_t count);
+/* Shares the memory. The caller sees to it that first <= count. */
+struct values values_from(struct values values, size_t first);
+
+/* The node's name, or else that of its first result. */
+const char *current_name(const struct onnx *onnx);
+
 size_t operand_count(const struct onnx *onnx);
 value operand(struct onnx *onnx, size_t index);
 value optional_operand(const struct onnx *onnx, size_t index); /* NULL when absent */
@@ -34,6 +49,8 @@ value ranked_operand(struct onnx *onnx, size_t index, size_t least);
 
 bool wants_result(const struct onnx *onnx, size_t index);
 void set_result(struct onnx *onnx, size_t index, value result);
+/* Returns the first. */
+value set_results(struct onnx *onnx, struct values results);
 
 /* The elements of a value that decides a shape or an attribute, in a list of the caller's own. */
 struct list elements_as_dims(struct onnx *onnx, value x);
@@ -44,6 +61,7 @@ double element_as_float(struct onnx *onnx, value x);
 const struct attribute *find_attribute(struct attributes attributes, const char *name);
 bool has_attribute(const struct onnx *onnx, const char *name);
 const struct attribute *required_attribute(struct onnx *onnx, const char *name);
+const struct graph *graph_attribute(struct onnx *onnx, const char *name);
 int64_t int_attribute(struct onnx *onnx, const char *name, int64_t absent);
 int64_t required_int_attribute(struct onnx *onnx, const char *name);
 double float_attribute(struct onnx *onnx, const char *name, double absent);

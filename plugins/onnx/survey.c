@@ -10,11 +10,6 @@ static const struct {
     const char *need;
     const char *types;
 } unmet_needs[] = {
-    {"loops", " Loop Scan RNN GRU LSTM "},
-    {"sequences", " SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert"
-                  " SequenceLength SequenceMap SplitToSequence ConcatFromSequence "},
-    {"optional values", " Optional OptionalGetElement OptionalHasElement "},
-    {"data-dependent shapes", " NonZero NonMaxSuppression Compress Unique "},
     {"strings", " StringConcat StringNormalizer StringSplit RegexFullMatch TfIdfVectorizer "},
 };
 

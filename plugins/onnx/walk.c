@@ -4,11 +4,15 @@
 #include "call.h"
 #include "custom.h"
 #include "names.h"
+#include "narrow.h"
+#include "ports.h"
+#include "sequence.h"
 #include "tensor.h"
 
 /* One inlining of a graph. */
 struct frame {
     const struct graph *graph;
+    shunt_graph *target; /* where its values are built */
     struct frame *outer; /* whose names a branch sees */
     value *values;       /* by definition; NULL for a function's absent operand */
     int64_t opset;
@@ -37,8 +41,13 @@ static value value_named(struct onnx *onnx, const struct frame *frame, const cha
 
         value *slot = &frame->values[definition->index];
 
-        if (!*slot && definition->initializer.data)
+        if (!*slot && definition->initializer.data) {
+            shunt_graph *const current = onnx->graph;
+
+            onnx->graph = frame->target;
             *slot = tensor_constant(onnx, name, definition->initializer);
+            onnx->graph = current;
+        }
         return *slot;
     }
     malformed(onnx, "nothing defines the value '%s'", name);
@@ -71,6 +80,7 @@ static void translate_nodes(struct onnx *onnx, struct frame *frame);
 static void open_frame(struct onnx *onnx, struct frame *frame, const struct graph *graph)
 {
     frame->graph = graph;
+    frame->target = onnx->graph;
     frame->values = allocate(onnx, graph->definition_count, sizeof *frame->values);
     frame->depth = onnx->call ? onnx->call->frame->depth + 1 : 0;
     if (frame->depth > NESTING_LIMIT)
@@ -78,23 +88,42 @@ static void open_frame(struct onnx *onnx, struct frame *frame, const struct grap
                   NESTING_LIMIT);
 }
 
-static void inline_frame(struct onnx *onnx, struct frame *frame)
+static struct values inline_frame(struct onnx *onnx, struct frame *frame)
 {
-    const struct texts outputs = frame->graph->outputs;
+    const struct values outputs = values_new(onnx, frame->graph->outputs.count);
 
     translate_nodes(onnx, frame);
     for (size_t i = 0; i < outputs.count; i++)
-        set_result(onnx, i, value_named(onnx, frame, outputs.at[i]));
+        outputs.at[i] = value_named(onnx, frame, frame->graph->outputs.at[i]);
+    return outputs;
 }
 
-value inline_branch(struct onnx *onnx, const struct graph *branch)
+static bool has_initializer(const struct graph *graph, size_t input)
+{
+    const struct definition *definition = names_find(graph->definitions, graph->inputs.at[input]);
+
+    return definition->initializer.data;
+}
+
+struct values inline_graph(struct onnx *onnx, const struct graph *graph, struct values arguments)
 {
     struct frame frame = *onnx->call->frame;
+    size_t needed = graph->inputs.count;
 
+    while (needed > arguments.count && has_initializer(graph, needed - 1))
+        needed--;
+    expect_count(onnx, "inputs in its graph", needed, arguments.count);
     frame.outer = onnx->call->frame;
-    open_frame(onnx, &frame, branch);
-    inline_frame(onnx, &frame);
-    return wants_result(onnx, 0) ? onnx->call->outputs[0] : NULL;
+    open_frame(onnx, &frame, graph);
+    for (size_t i = 0; i < arguments.count; i++)
+        *slot_of(&frame, graph->inputs.at[i]) = arguments.at[i];
+
+    const struct values outputs = inline_frame(onnx, &frame);
+
+    for (size_t i = 0; i < outputs.count; i++)
+        if (!outputs.at[i])
+            malformed(onnx, "the output '%s' of its graph is absent", graph->outputs.at[i]);
+    return outputs;
 }
 
 static void inline_function(struct onnx *onnx, const struct function *function)
@@ -110,7 +139,7 @@ static void inline_function(struct onnx *onnx, const struct function *function)
     for (size_t i = 0; i < inputs.count; i++)
         if (*inputs.at[i])
             *slot_of(&frame, inputs.at[i]) = optional_operand(onnx, i);
-    inline_frame(onnx, &frame);
+    set_results(onnx, inline_frame(onnx, &frame));
 }
 
 static void translate_call(struct onnx *onnx, struct call *call)
@@ -120,9 +149,13 @@ static void translate_call(struct onnx *onnx, struct call *call)
 
     if (row && call->opset < 1)
         malformed(onnx, "the model imports no opset of ai.onnx");
+    if (row ? row->variant != ANY_VALUES : !function)
+        for (size_t i = 0; i < operand_count(onnx); i++)
+            as_tensor(onnx, call->inputs[i]);
     if (row) {
         call->variant = row->variant;
         set_result(onnx, 0, row->translate(onnx));
+        carry_narrow_types(onnx);
     } else if (function) {
         inline_function(onnx, function);
     } else {
@@ -164,25 +197,43 @@ static void translate_nodes(struct onnx *onnx, struct frame *frame)
         translate_node(onnx, frame, frame->graph->order[i]);
 }
 
+static void read_inputs(struct onnx *onnx, const struct frame *frame)
+{
+    const struct graph *graph = frame->graph;
+    struct ports *ports = allocate(onnx, graph->inputs.count, sizeof *ports);
+
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        if (!has_initializer(graph, i))
+            ports[i] = declare_input(onnx, graph->inputs.at[i], graph->input_types.at[i]);
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        if (ports[i].data)
+            *slot_of(frame, graph->inputs.at[i]) =
+                unpack_input(onnx, graph->inputs.at[i], ports[i]);
+}
+
 void translate_model(struct onnx *onnx, const struct graph *graph, int64_t opset)
 {
     struct frame frame = {.opset = opset};
+    struct graph *packed = allocate(onnx, 1, sizeof *packed);
 
+    /* If the reading stops for an input's data, these are the outputs that the host is told of. */
+    *packed = *graph;
+    packed->outputs = output_names(onnx, graph);
+    onnx->main_graph = packed;
     open_frame(onnx, &frame, graph);
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        const char *name = graph->inputs.at[i];
-        const struct definition *definition = names_find(graph->definitions, name);
+    read_inputs(onnx, &frame);
 
-        if (!definition->initializer.data)
-            frame.values[definition->index] = typed_input(onnx, name, graph->input_types.at[i]);
-    }
-    translate_nodes(onnx, &frame);
-    if (!graph->outputs.count)
+    const struct values outputs = inline_frame(onnx, &frame);
+    const struct values tensors = values_new(onnx, packed->outputs.count);
+
+    if (!outputs.count)
         malformed(onnx, "the graph has no outputs");
-    for (size_t i = 0; i < graph->outputs.count; i++) {
-        const char *name = graph->outputs.at[i];
+    for (size_t i = 0, count = 0; i < outputs.count; i++)
+        count += pack_output(onnx, graph->outputs.at[i], graph->output_types.at[i], outputs.at[i],
+                             tensors.at + count);
+    for (size_t i = 0; i < tensors.count; i++) {
         const shunt_status status =
-            onnx->host->graph_output(onnx->graph, name, value_named(onnx, &frame, name));
+            onnx->host->graph_output(onnx->graph, packed->outputs.at[i], tensors.at[i]);
 
         if (status)
             give_up(onnx, status);

@@ -1,12 +1,12 @@
-/* Translates a graph node by node, inlining its functions and the branches that it takes. */
+/* Translates a graph node by node, inlining its functions and the graphs in its attributes. */
 #ifndef ONNX_WALK_H
 #define ONNX_WALK_H
 
-#include "model.h"
+#include "call.h"
 
 void translate_model(struct onnx *onnx, const struct graph *graph, int64_t opset);
 
-/* Gives the current call the results of a graph in one of its attributes, and returns the first. */
-value inline_branch(struct onnx *onnx, const struct graph *branch);
+/* Translates a graph in one of the current call's attributes, and gives its outputs. */
+struct values inline_graph(struct onnx *onnx, const struct graph *graph, struct values arguments);
 
 #endif

@@ -88,7 +88,7 @@ shunt_status check_guards(size_t count, const int64_t *values)
         tap_bail("the graph has %zu symbols, not %zu", shape->count, count);
     memcpy(shape->values, values, count * sizeof *values);
 
-    const shunt_status status = shape_check_guards(shape);
+    const shunt_status status = shape_check_guards(shape, 0);
 
     free(shape);
     return status;

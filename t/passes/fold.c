@@ -1,4 +1,5 @@
 /* Merging, joining casts, and constant folding. */
+#include "graph/family.h"
 #include "passes/rig.h"
 
 static void test_merging(void)
@@ -35,19 +36,29 @@ static void test_joining(void)
 
 static size_t evaluations;
 
+static const shunt_status *forced_status;
+static const struct graph_hooks *true_hooks;
+
 static shunt_status count_evaluation(void *user, shunt_graph *work, void *const *results)
 {
     evaluations++;
-    return user ? *(shunt_status *)user
-                : graph->hooks->evaluate(graph->hooks->context, work, results);
+    return forced_status ? *forced_status : true_hooks->evaluate(user, work, results);
 }
 
-static size_t nodes_after(shunt_status *forced)
+static size_t nodes_after(const shunt_status *forced)
 {
-    const struct pass_options options = {.evaluate = count_evaluation, .user = forced};
+    const struct graph_hooks hooks = *graph->hooks;
     shunt_graph *result;
 
-    if (passes_optimise(graph, &options, &result) != SHUNT_OK)
+    forced_status = forced;
+    true_hooks = &hooks;
+    graph->family->hooks.evaluate = count_evaluation;
+
+    const shunt_status status = passes_optimise(graph, &(struct pass_options){0}, &result);
+
+    graph->family->hooks = hooks;
+    true_hooks = NULL;
+    if (status != SHUNT_OK)
         return 0;
 
     const size_t count = result->info.node_count;

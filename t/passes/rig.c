@@ -112,7 +112,7 @@ const shunt_value *softmax(const shunt_value *x, shunt_dim axis)
 const shunt_graph *optimised(const char *disabled_rewrite)
 {
     const char *const disabled[] = {disabled_rewrite, NULL};
-    const struct pass_options options = {disabled, graph->hooks->evaluate, graph->hooks->context};
+    const struct pass_options options = {disabled};
     shunt_graph *result;
 
     require(passes_optimise(graph, &options, &result));

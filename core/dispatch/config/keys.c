@@ -85,7 +85,7 @@ static shunt_status store_rewrites(struct settings *settings, const struct confi
 
         for (const char *const *name = passes_rewrite_names; *name; name++)
             nearest_consider(&nearest, *name);
-        if (nearest.distance)
+        if (nearest.distance && strcmp(*items, "*") != 0)
             return entry_refuse(entry, "no rewrite is called \"%s\"; the nearest is %s", *items,
                                 nearest.best);
     }

@@ -10,9 +10,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* No real size comes near this. It lets min(n + 1, INT64_MAX) and its like simplify. */
-#define SYMBOL_HIGHEST (INT64_C(1) << 48)
-
 enum expression_kind {
     EXPRESSION_SUM,     /* words: terms, the leading monomial first and the number last */
     EXPRESSION_PRODUCT, /* words: two or more atoms, ascending */
@@ -40,6 +37,8 @@ struct expression {
     const int64_t *words;
     struct range range;
     size_t symbol; /* a symbol's index */
+    bool late;
+    size_t scope; /* of a late symbol */
     /* The size and height of its tree. They are limited, so a walk may recurse. */
     size_t weight;
     size_t depth;
@@ -60,6 +59,7 @@ struct guard {
     shunt_dim b;
     bool equal; /* otherwise a <= b */
     const char *reason;
+    size_t scope;
 };
 
 enum trouble { TROUBLE_NONE, TROUBLE_MEMORY, TROUBLE_OVERFLOW, TROUBLE_SIZE, TROUBLE_ARGUMENT };

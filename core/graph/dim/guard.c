@@ -77,11 +77,13 @@ static bool may_reach(struct dim_table *table, shunt_dim dim, shunt_dim atom)
     return false;
 }
 
-/* Solves `zero` = 0 for one of its atoms: the largest that can be, and of those the latest. */
+/* Solves `zero` = 0 for one of its atoms: the largest that can be, and of those the latest.
+ * Nothing is replaced by what a run learns later. */
 static void unify_atom(struct dim_table *table, shunt_dim zero)
 {
     struct expression *chosen = NULL;
     shunt_dim replacement = 0;
+    const size_t order = dim_lateness(table, zero, NULL).order;
 
     if (!polynomial_divide_exactly(table, zero, polynomial_content(table, zero, 0), &zero))
         return;
@@ -94,7 +96,8 @@ static void unify_atom(struct dim_table *table, shunt_dim zero)
         struct expression *atom = expression_of(table, term.monomial);
 
         if (atom->kind == EXPRESSION_PRODUCT || atom->replaced ||
-            (chosen && atom->weight < chosen->weight))
+            (chosen && atom->weight < chosen->weight) ||
+            dim_lateness(table, term.monomial, NULL).order < order)
             continue;
 
         const shunt_dim solution = polynomial_add(table, term.monomial, zero, -term.coefficient);
@@ -127,6 +130,23 @@ static void append(struct dim_table *table, struct guard guard)
     guards[table->guard_count++] = guard;
 }
 
+/* A body's guard must not stand in for one of the graphs round it, which run more often. */
+static bool is_recorded(struct dim_table *table, struct guard guard, shunt_dim slack)
+{
+    bool *guarded = &expression_of(table, slack)->guarded[guard.equal];
+    const bool before = *guarded;
+
+    *guarded |= !guard.scope;
+    for (size_t i = 0; guard.scope && !before && i < table->guard_count; i++) {
+        const struct guard *old = &table->guards[i];
+
+        if (old->scope == guard.scope && old->a == guard.a && old->b == guard.b &&
+            old->equal == guard.equal)
+            return true;
+    }
+    return before;
+}
+
 static bool record(struct dim_table *table, struct guard guard, bool unify)
 {
     const shunt_dim a = resolve(table, guard.a);
@@ -142,11 +162,16 @@ static bool record(struct dim_table *table, struct guard guard, bool unify)
     if (shunt_dim_is_constant(slack))
         return guard.equal ? slack == 0 : slack >= 0;
 
-    bool *guarded = &expression_of(table, slack)->guarded[guard.equal];
+    const size_t order = dim_lateness(table, slack, NULL).order;
 
-    if (*guarded)
+    /* It is checked once its symbols are set, so none may delay that and yet cancel out. */
+    if (dim_lateness(table, guard.a, NULL).order > order ||
+        dim_lateness(table, guard.b, NULL).order > order) {
+        guard.a = 0;
+        guard.b = slack;
+    }
+    if (is_recorded(table, guard, slack))
         return true;
-    *guarded = true;
     append(table, guard);
     if (unify && table->unifications < MOST_UNIFICATIONS)
         unify_atom(table, slack);
@@ -161,13 +186,14 @@ static bool record_locked(struct dim_table *table, struct guard guard, bool unif
     return possible;
 }
 
-bool dim_guard_equal(struct dim_table *table, shunt_dim a, shunt_dim b, bool unify,
+bool dim_guard_equal(struct dim_table *table, size_t scope, shunt_dim a, shunt_dim b, bool unify,
                      const char *reason)
 {
-    return record_locked(table, (struct guard){a, b, true, reason}, unify);
+    return record_locked(table, (struct guard){a, b, true, reason, scope}, unify);
 }
 
-bool dim_guard_at_most(struct dim_table *table, shunt_dim a, shunt_dim b, const char *reason)
+bool dim_guard_at_most(struct dim_table *table, size_t scope, shunt_dim a, shunt_dim b,
+                       const char *reason)
 {
-    return record_locked(table, (struct guard){a, b, false, reason}, false);
+    return record_locked(table, (struct guard){a, b, false, reason, scope}, false);
 }

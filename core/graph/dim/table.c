@@ -70,6 +70,53 @@ shunt_dim dim_symbol(struct dim_table *table, const char *name, int64_t lowest, 
     return table_unlock(table, true) ? symbol : 0;
 }
 
+shunt_dim dim_late_symbol(struct dim_table *table, const char *name, int64_t highest, size_t scope)
+{
+    const struct range range = {0, highest < SYMBOL_HIGHEST ? highest : SYMBOL_HIGHEST};
+    struct arena arena = {0};
+    shunt_dim symbol = 0;
+
+    table_lock(table);
+
+    const size_t count = table->symbol_count;
+
+    for (size_t i = 1; table->symbol_count == count && !table->trouble; i++) {
+        const char *text = i == 1 ? name : arena_format(&arena, "%s#%zu", name, i);
+
+        symbol = text ? expression_symbol(table, text, range)
+                      : expression_trouble(table, TROUBLE_MEMORY);
+    }
+    if (!table->trouble) {
+        expression_of(table, symbol)->late = true;
+        expression_of(table, symbol)->scope = scope;
+    }
+    arena_clear(&arena);
+    return table_unlock(table, true) ? symbol : 0;
+}
+
+struct lateness dim_lateness(struct dim_table *table, shunt_dim dim, bool *marks)
+{
+    struct lateness most = {0};
+
+    if (shunt_dim_is_constant(dim))
+        return most;
+
+    const struct expression *expression = expression_of(table, dim);
+
+    if (expression->kind == EXPRESSION_SYMBOL) {
+        if (marks)
+            marks[expression->symbol] = true;
+        return (struct lateness){expression->late ? expression->symbol + 1 : 0, expression->scope};
+    }
+    for (size_t i = 0; i < expression->count; i += expression_stride(expression)) {
+        const struct lateness part = dim_lateness(table, expression->words[i], marks);
+
+        most.order = part.order > most.order ? part.order : most.order;
+        most.scope = part.scope > most.scope ? part.scope : most.scope;
+    }
+    return most;
+}
+
 size_t dim_symbol_count(struct dim_table *table)
 {
     table_lock(table);

@@ -37,21 +37,9 @@ static struct fact *fact_of(const struct folder *folder, const shunt_value *valu
     return &folder->facts[value->info.index];
 }
 
-static bool has_fixed_attributes(const shunt_node *node)
-{
-    for (size_t i = 0; i < node->info.attribute_count; i++) {
-        const shunt_attribute *attribute = &node->info.attributes[i];
-
-        for (size_t j = 0; attribute->type == SHUNT_ATTRIBUTE_INTS && j < attribute->count; j++)
-            if (!shunt_dim_is_constant(((const shunt_dim *)attribute->values)[j]))
-                return false;
-    }
-    return true;
-}
-
 static void learn_node(struct folder *folder, const shunt_node *node)
 {
-    if (node->info.op == SHUNT_OP_CUSTOM || !has_fixed_attributes(node))
+    if (node->info.op == SHUNT_OP_CUSTOM || node_has_symbolic_attribute(node))
         return;
 
     const shunt_value *result = result_of(node);
@@ -154,7 +142,7 @@ static shunt_status prepare(struct folder *folder, shunt_graph *work)
     return shunt_graph_status(folder->copy.to);
 }
 
-static shunt_status evaluate(struct folder *folder, const struct pass_options *options)
+static shunt_status evaluate(struct folder *folder)
 {
     shunt_graph *work;
 
@@ -170,7 +158,7 @@ static shunt_status evaluate(struct folder *folder, const struct pass_options *o
     shunt_status status = prepare(folder, work);
 
     if (status == SHUNT_OK)
-        status = options->evaluate(options->user, work, folder->results);
+        status = work->hooks->evaluate(work->hooks->context, work, folder->results);
     graph_destroy(work);
     return status;
 }
@@ -182,8 +170,8 @@ shunt_status stage_fold(const shunt_graph *graph, const struct pass_options *opt
     shunt_status status = SHUNT_ERROR_UNAVAILABLE;
 
     TRY(graph_copy_begin(&folder.copy, graph));
-    if (options->evaluate && rewrite_enabled(options, REWRITE_FOLD))
-        status = evaluate(&folder, options);
+    if (graph->hooks->evaluate && rewrite_enabled(options, REWRITE_FOLD))
+        status = evaluate(&folder);
     if (status != SHUNT_ERROR_UNAVAILABLE && status != SHUNT_ERROR_UNSUPPORTED)
         graph_fail(folder.copy.to, status);
     for (size_t i = 0; i < graph->info.node_count; i++) {

@@ -31,7 +31,7 @@ static rule_fn *const rules[REWRITE_COUNT] = {
 bool rewrite_enabled(const struct pass_options *options, enum rewrite rewrite)
 {
     for (const char *const *name = options->disable_rewrites; name && *name; name++)
-        if (strcmp(*name, passes_rewrite_names[rewrite]) == 0)
+        if (strcmp(*name, "*") == 0 || strcmp(*name, passes_rewrite_names[rewrite]) == 0)
             return false;
     return true;
 }

@@ -8,13 +8,6 @@
 
 struct pass_options {
     const char *const *disable_rewrites; /* ended by NULL; may be NULL */
-
-    /* Runs a graph that has no inputs and no symbolic dims on the host, exactly and with no passes
-     * but decomposition, and writes output i densely to results[i]. The outputs are distinct, and
-     * each is made by a node. If it gives SHUNT_ERROR_UNSUPPORTED or SHUNT_ERROR_UNAVAILABLE, or is
-     * NULL, the nodes stay unfolded. */
-    shunt_status (*evaluate)(void *user, shunt_graph *graph, void *const *results);
-    void *user;
 };
 
 /* Merges repeated nodes, drops dead ones, recognises composites and folds constants. */

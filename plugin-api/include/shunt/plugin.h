@@ -73,6 +73,31 @@ typedef struct shunt_weight_request {
     void *user;
 } shunt_weight_request;
 
+typedef enum shunt_control_kind {
+    /* Runs `body` if `decider` is not 0, and `otherwise` if it is. Neither declares an input, and
+     * their outputs agree in dtype and rank. */
+    SHUNT_CONTROL_IF = 1,
+    /* Runs `body` up to `decider` times. It declares the i64 scalar that counts from 0 and then an
+     * input for each carried value. It gives the next carried values and then any others, which the
+     * loop stacks along a new first axis. */
+    SHUNT_CONTROL_LOOP = 2,
+    /* A loop that also stops where its first carried value, a bool scalar, is false. */
+    SHUNT_CONTROL_WHILE = 3,
+} shunt_control_kind;
+
+/* A branch or a loop. The host runs it, so no backend is offered one. It has a result for each
+ * output of its body. */
+typedef struct shunt_control {
+    size_t size;
+    shunt_control_kind kind;
+    const char *name;
+    shunt_dim decider;
+    shunt_graph *body;
+    shunt_graph *otherwise;
+    size_t carried_count;
+    const shunt_value *const *carried; /* their first values */
+} shunt_control;
+
 typedef struct shunt_host {
     size_t size;
     uint32_t abi;
@@ -138,7 +163,8 @@ typedef struct shunt_host {
     /* The elements of a value that decides a shape, an axis or an attribute: integers and bools as
      * dims, clamped to their range, or any constant's as doubles. Where they depend on the data of
      * an input, the call fails and the reader returns that status; the host then reads the model
-     * again for each value that the input takes. */
+     * again for each value that the input takes. But up to 64 integers that are computed from a
+     * float, a large input or anything late come back as late dims. */
     shunt_status (*graph_dims_of)(shunt_graph *graph, const shunt_value *value,
                                   const shunt_dim **dims, size_t *count);
     shunt_status (*graph_floats_of)(shunt_graph *graph, const shunt_value *value,
@@ -148,6 +174,17 @@ typedef struct shunt_host {
     shunt_dim (*graph_assume_equal)(shunt_graph *graph, shunt_dim a, shunt_dim b);
     /* Whether some installed backend gives a shape rule for this "domain::Name". */
     bool (*graph_knows_custom)(shunt_graph *graph, const char *type);
+
+    /* A late dim is one that the run finds out. This gives the one integer or bool of a value as a
+     * size, or 0 for a negative one, and never has the model read again. */
+    shunt_dim (*graph_measure)(shunt_graph *graph, const shunt_value *value);
+    bool (*dim_is_late)(const shunt_graph *graph, shunt_dim dim);
+    /* A new graph for graph_control, which `graph` owns, or NULL. Once it has declared its inputs,
+     * it may read any value and dim of the graphs round it. Each graph_symbol of a body is new, and
+     * is for a dim of its inputs that changes from trip to trip. Its failures are also theirs. */
+    shunt_graph *(*graph_body)(shunt_graph *graph);
+    shunt_status (*graph_control)(shunt_graph *graph, const shunt_control *control,
+                                  const shunt_value **outputs);
 } shunt_host;
 
 typedef struct shunt_device_info {

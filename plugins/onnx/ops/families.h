@@ -12,6 +12,8 @@ extern const struct translation activation_ops[], attention_ops[], control_ops[]
 extern const struct translation block_ops[], overlap_ops[], packing_ops[], random_ops[],
     region_ops[], sampling_ops[], signal_ops[];
 
+extern const struct translation recurrent_ops[], selection_ops[], sequence_ops[];
+
 /* Every table, and then NULL. */
 extern const struct translation *const op_families[];
 
