@@ -37,7 +37,8 @@ static void explore(struct island *island)
     for (size_t at = 0; at < island->count; at++) {
         const shunt_node *node = island->nodes[at];
 
-        island->fixed |= op_spec(node->info.op)->op_class == OP_CLASS_HEAVY;
+        island->fixed |= op_spec(node->info.op)->op_class == OP_CLASS_HEAVY ||
+                         island->partition->placements[node->index].pinned;
         for (size_t i = 0; i < node->info.input_count; i++) {
             const shunt_node *supplier =
                 partition_supplier(island->partition, node, node->info.inputs[i]);

@@ -2,6 +2,7 @@
 
 #include "graph/op-table.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -116,6 +117,50 @@ static shunt_status place_whole(struct partition *partition, const shunt_node *n
     }
 }
 
+static bool matches(const struct pin *pin, const shunt_node *node)
+{
+    return fnmatch(pin->pattern, node->info.name, 0) == 0;
+}
+
+static bool matches_any(const struct pin *pin, const shunt_graph *graph)
+{
+    for (size_t i = 0; i < graph->info.node_count; i++)
+        if (matches(pin, graph->info.nodes[i]))
+            return true;
+    for (const shunt_graph *body = graph->latest_body; body; body = body->earlier_body)
+        if (matches_any(pin, body))
+            return true;
+    return false;
+}
+
+void partition_check_pins(const struct setup *setup, const shunt_graph *graph)
+{
+    for (size_t i = 0; i < setup->settings->pin_count; i++)
+        if (!matches_any(&setup->settings->pins[i], graph))
+            context_log(setup->context, SHUNT_LOG_WARNING,
+                        "dispatch.pin: no node's name matches \"%s\"",
+                        setup->settings->pins[i].pattern);
+}
+
+static shunt_status place_pinned(struct partition *partition, const shunt_node *node)
+{
+    const struct settings *settings = partition->ranking.setup->settings;
+    struct placement *placement = &partition->placements[node->index];
+    struct candidate *candidate;
+    size_t pin = 0;
+
+    while (pin < settings->pin_count && !matches(&settings->pins[pin], node))
+        pin++;
+    if (pin == settings->pin_count || partition->ranking.quiet)
+        return SHUNT_OK;
+    TRY(ranking_get_pinned(&partition->ranking, pin, &candidate));
+    placement->pin = &settings->pins[pin];
+    placement->pinned = partition_takes(partition, candidate, node);
+    if (placement->pinned)
+        placement->candidate = candidate;
+    return partition->status;
+}
+
 static shunt_status place_node(struct partition *partition, const shunt_node *node)
 {
     struct placement *placement = &partition->placements[node->index];
@@ -124,6 +169,9 @@ static shunt_status place_node(struct partition *partition, const shunt_node *no
 
     placement->candidate = NULL;
     placement->merged = false;
+    TRY(place_pinned(partition, node));
+    if (placement->pinned)
+        return SHUNT_OK;
     TRY(ranking_get(&partition->ranking, 0, &candidate));
     if (candidate && !candidate->reference && spec->composite && spec->op_class == OP_CLASS_HEAVY)
         TRY(place_whole(partition, node));
@@ -234,10 +282,39 @@ void partition_withdraw(struct partition *partition, const shunt_node *node, con
     }
 }
 
+static shunt_status note_loose_pin(struct partition *partition, size_t pin)
+{
+    const struct pin *wanted = &partition->ranking.setup->settings->pins[pin];
+    const shunt_graph_info *info = &partition->graph->info;
+    const shunt_node *first = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < info->node_count; i++) {
+        const struct placement *placement = &partition->placements[i];
+
+        if (placement->pin == wanted && !placement->pinned && placement->segment != NO_SEGMENT &&
+            !count++)
+            first = info->nodes[i];
+    }
+    if (!first)
+        return SHUNT_OK;
+
+    const struct verdict *verdict = partition->placements[first->index].verdicts;
+
+    while (verdict->candidate != partition->ranking.pinned[pin])
+        verdict = verdict->next;
+    fail(SHUNT_ERROR_UNSUPPORTED, "%zu %s pinned to '%s' %s elsewhere, starting with %s '%s': %s",
+         count, count == 1 ? "node" : "nodes", wanted->target, count == 1 ? "runs" : "run",
+         first->info.type, first->info.name, verdict->reason);
+    return ranking_fall_back(&partition->ranking, SHUNT_ERROR_UNSUPPORTED);
+}
+
 shunt_status partition_note_fallbacks(struct partition *partition)
 {
     const shunt_graph_info *info = &partition->graph->info;
 
+    for (size_t pin = 0; pin < partition->ranking.setup->settings->pin_count; pin++)
+        TRY(note_loose_pin(partition, pin));
     for (size_t rank = 0; rank < partition->ranking.count; rank++) {
         const struct candidate *candidate = partition->ranking.candidates[rank];
         const shunt_node *first = NULL;
@@ -246,7 +323,8 @@ shunt_status partition_note_fallbacks(struct partition *partition)
         for (size_t i = 0; candidate->unwritten && i < info->node_count; i++) {
             const struct placement *placement = &partition->placements[i];
 
-            if (placement->candidate == candidate && placement->segment != NO_SEGMENT && !count++)
+            if (placement->candidate == candidate && !placement->pinned &&
+                placement->segment != NO_SEGMENT && !count++)
                 first = info->nodes[i];
         }
         if (!first)

@@ -18,7 +18,9 @@ struct verdict {
 struct placement {
     struct verdict *verdicts;
     const struct candidate *candidate;
-    bool merged; /* moved there as part of an island */
+    const struct pin *pin; /* the first that matches the node */
+    bool pinned;           /* its backend took the node */
+    bool merged;           /* moved there as part of an island */
     size_t segment;
 };
 
@@ -41,7 +43,11 @@ shunt_status partition_place(struct partition *partition);
 /* Has the node's backend refuse it from now on. */
 void partition_withdraw(struct partition *partition, const shunt_node *node, const char *reason);
 
-/* Records the nodes on the unwritten end of the backend list as fallbacks. */
+/* Warns of each pin that matches no node of the graph or of its bodies. */
+void partition_check_pins(const struct setup *setup, const shunt_graph *graph);
+
+/* Records as fallbacks the nodes on the unwritten end of the backend list, and the pinned ones that
+ * are elsewhere. */
 shunt_status partition_note_fallbacks(struct partition *partition);
 
 /* Why the verdict's backend, which ranks above the node's own, does not run the node. */

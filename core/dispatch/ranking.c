@@ -184,12 +184,10 @@ static shunt_status add_others(struct ranking *ranking)
     return SHUNT_OK;
 }
 
-shunt_status ranking_get(struct ranking *ranking, size_t rank, struct candidate **result)
+/* Until there is a candidate of that rank, or no entry is left. */
+static shunt_status expand(struct ranking *ranking, size_t rank)
 {
-    *result = NULL;
-    while (rank >= ranking->count) {
-        if (!*ranking->entries && ranking->ended)
-            return SHUNT_OK;
+    while (rank >= ranking->count && (*ranking->entries || !ranking->ended)) {
         if (!*ranking->entries) {
             ranking->entries = unwritten_end;
             ranking->ended = true;
@@ -199,14 +197,59 @@ shunt_status ranking_get(struct ranking *ranking, size_t rank, struct candidate 
 
         TRY(strcmp(entry, "*") == 0 ? add_others(ranking) : add_entry(ranking, entry));
     }
+    return SHUNT_OK;
+}
 
-    struct candidate *candidate = ranking->candidates[rank];
+static shunt_status open_candidate(struct ranking *ranking, struct candidate *candidate)
+{
+    if (candidate->unavailable || candidate->opened)
+        return SHUNT_OK;
+    candidate->opened = true;
+    return device_open(candidate->device) == SHUNT_OK
+               ? SHUNT_OK
+               : give_up(ranking, candidate, candidate->name);
+}
 
-    if (!candidate->unavailable && !candidate->opened) {
-        candidate->opened = true;
-        if (device_open(candidate->device) != SHUNT_OK)
-            TRY(give_up(ranking, candidate, candidate->name));
-    }
-    *result = candidate;
+shunt_status ranking_get(struct ranking *ranking, size_t rank, struct candidate **result)
+{
+    *result = NULL;
+    TRY(expand(ranking, rank));
+    if (rank >= ranking->count || ranking->candidates[rank]->pins_only)
+        return SHUNT_OK;
+    TRY(open_candidate(ranking, ranking->candidates[rank]));
+    *result = ranking->candidates[rank];
+    return SHUNT_OK;
+}
+
+static shunt_status find_pinned(struct ranking *ranking, const char *target,
+                                struct candidate **result)
+{
+    struct candidate candidate = {.name = target, .pins_only = true};
+    size_t rank = 0;
+
+    TRY(expand(ranking, SIZE_MAX));
+
+    const shunt_status status = device_find(ranking->setup, target, &candidate.device);
+
+    TRY(status == SHUNT_ERROR_UNAVAILABLE ? give_up(ranking, &candidate, target) : status);
+    while (rank < ranking->count &&
+           (!candidate.device || ranking->candidates[rank]->device != candidate.device))
+        rank++;
+    if (rank == ranking->count)
+        TRY(add_candidate(ranking, candidate));
+    *result = ranking->candidates[rank];
+    return open_candidate(ranking, *result);
+}
+
+shunt_status ranking_get_pinned(struct ranking *ranking, size_t pin, struct candidate **result)
+{
+    const struct settings *settings = ranking->setup->settings;
+
+    if (!ranking->pinned &&
+        !(ranking->pinned = arena_array(ranking->arena, settings->pin_count, sizeof *result)))
+        return fail_memory();
+    if (!ranking->pinned[pin])
+        TRY(find_pinned(ranking, settings->pins[pin].target, &ranking->pinned[pin]));
+    *result = ranking->pinned[pin];
     return SHUNT_OK;
 }

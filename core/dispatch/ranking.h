@@ -16,6 +16,7 @@ struct candidate {
     bool named;
     bool unwritten; /* on the end that follows a given list */
     bool reference;
+    bool pins_only; /* no list has it, so it comes last and only for the nodes pinned to it */
 };
 
 struct ranking {
@@ -27,6 +28,7 @@ struct ranking {
     bool ended;                 /* `entries` is the unwritten end */
     size_t count;
     struct candidate **candidates;
+    struct candidate **pinned; /* by pin, once it is needed */
     size_t fallback_count;
     const char **fallbacks;
 };
@@ -36,6 +38,9 @@ struct ranking ranking_start(struct setup *setup, struct arena *arena, bool for_
 
 /* The candidate of that rank, or NULL past the last. */
 shunt_status ranking_get(struct ranking *ranking, size_t rank, struct candidate **candidate);
+
+/* The candidate that a pin of the settings names. This works out the whole list. */
+shunt_status ranking_get_pinned(struct ranking *ranking, size_t pin, struct candidate **candidate);
 
 /* Takes this thread's message as a fallback: fails with `status`, logs it or only keeps it. */
 shunt_status ranking_fall_back(struct ranking *ranking, shunt_status status);

@@ -37,12 +37,22 @@ static const shunt_edge_report *const *list_edges(struct arena *arena,
 }
 
 static const shunt_refusal_report *const *
-list_refusals(struct arena *arena, const struct placement *placement, size_t rank)
+list_refusals(struct arena *arena, const struct ranking *ranking, const struct placement *placement)
 {
+    const size_t rank = placement->candidate->rank;
     struct list refusals = {0};
 
+    if (placement->pinned && rank) {
+        const shunt_refusal_report refusal = {
+            sizeof refusal, report_text(arena, ranking->candidates[0]->name),
+            arena_format(arena, "it is pinned to %s (dispatch.pin: %s)", placement->pin->target,
+                         placement->pin->pattern)};
+
+        list_add(arena, &refusals, &refusal, sizeof refusal);
+    }
     for (const struct verdict *verdict = placement->verdicts;
-         verdict && verdict->candidate->rank < rank; verdict = verdict->next) {
+         verdict && !placement->pinned && verdict->candidate->rank < rank;
+         verdict = verdict->next) {
         const shunt_refusal_report refusal = {
             sizeof refusal, report_text(arena, verdict->candidate->name),
             report_text(arena, partition_refusal(placement, verdict))};
@@ -70,7 +80,7 @@ static void add_segment(struct arena *arena, const struct variant *variant,
             report_text(arena, node->type),
             list_edges(arena, node->inputs, node->input_count, place),
             list_edges(arena, node->outputs, node->output_count, place),
-            list_refusals(arena, placement, placement->candidate->rank),
+            list_refusals(arena, &variant->partition.ranking, placement),
         };
 
         list_add(arena, &nodes, &entry, sizeof entry);

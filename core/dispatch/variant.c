@@ -55,8 +55,10 @@ static shunt_status fill_variant(shunt_model *model, shunt_graph *graph, enum va
                                  struct variant *variant)
 {
     variant->borrowed = kind != VARIANT_OPTIMISED;
-    if (kind == VARIANT_OPTIMISED)
+    if (kind == VARIANT_OPTIMISED) {
+        partition_check_pins(model->setup, graph);
         TRY(model_optimise(model, graph, &graph));
+    }
     variant->graph = graph;
     if (kind == VARIANT_OPTIMISED && graph_has_control(graph)) {
         TRY(flow_compile(model, graph, &variant->arena, &variant->flow));

@@ -96,6 +96,64 @@ static void test_fallbacks(void)
                    "an unknown option fails the load");
 }
 
+static void test_pins(void)
+{
+    const int warnings = logged_warnings;
+
+    expect_devices(CONTEXT("dispatch.backends", "far:0", "dispatch.pin", "sum far:0, s[iu]* Far:1"),
+                   "far:0 far:1 far:0", NULL,
+                   "the first pin that matches places a node, even as an island");
+    expect_devices(CONTEXT("dispatch.backends", "near", "dispatch.pin", "rescale  reference",
+                           "dispatch.fallback", "error"),
+                   "near:0 cpu", NULL, "a node pinned to the unwritten end is no fallback");
+    tap_ok(logged_warnings == warnings, "neither warns");
+    expect_devices(CONTEXT("dispatch.backends", "near", "dispatch.pin", "no such node far"),
+                   "near:0", NULL, "a pin that matches nothing moves nothing");
+    tap_ok(logged_warnings == warnings + 1, "and is a warning");
+    expect_devices(CONTEXT("dispatch.backends", "near", "dispatch.pin", "size far",
+                           "backend.far.deny_ops", "abs"),
+                   "near:0", "1 node pinned to 'far' runs elsewhere",
+                   "a pinned node that its device refuses is a fallback");
+    expect_devices(CONTEXT("dispatch.backends", "near", "dispatch.pin", "* far",
+                           "backend.far.no_compiler", "on"),
+                   "near:0", "compiler is broken", "so is one that it cannot compile");
+    expect_refusal(CONTEXT("dispatch.backends", "near", "dispatch.pin", "size far:2",
+                           "dispatch.fallback", "error"),
+                   "there is no far:2", "and one whose device is not there");
+}
+
+static void test_pinned_weights(void)
+{
+    shunt_context *context = CONTEXT("dispatch.backends", "far:0", "dispatch.pin", "late far:1");
+    const shunt_tensor small = host_tensor(x, (const int64_t[]){1, 2});
+    const shunt_tensor large = host_tensor(x, dims);
+    const shunt_value *y;
+    shunt_graph *graph = start_graph(context, &y);
+    uint64_t bytes[2] = {0};
+    shunt_report *plan;
+
+    y = apply(graph, SHUNT_OP_MUL, "early", y, shunt_graph_constant(graph, "a", &small, true));
+    y = apply(graph, SHUNT_OP_MUL, "late", y, shunt_graph_constant(graph, "b", &large, true));
+    must(shunt_graph_output(graph, "y", y));
+
+    shunt_session *session = session_of(graph);
+
+    must(shunt_session_bind_input(session, "x", &large));
+    must(shunt_report_plan(session, &plan));
+    for (size_t i = 0; plan->memory[i]; i++)
+        if (strncmp(plan->memory[i]->device, "far:", 4) == 0)
+            bytes[plan->memory[i]->device[4] == '1'] = plan->memory[i]->weight_bytes;
+    tap_ok(bytes[0] == 8 && bytes[1] == 16, "each device holds only its own nodes' weights");
+    tap_contains(plan->segments[1]->nodes[0]->refusals[0]->reason, "pinned to far:1",
+                 "the plan gives the pin as the reason");
+    tap_ok(shunt_context_set(context, "dispatch.pin", "far:1") == SHUNT_ERROR_CONFIG &&
+               shunt_context_set(context, "dispatch.pin", "late *") == SHUNT_ERROR_CONFIG,
+           "a pin needs both a pattern and a backend");
+    shunt_report_destroy(plan);
+    shunt_session_destroy(session);
+    shunt_context_destroy(context);
+}
+
 static void test_unplaced(void)
 {
     shunt_context *context = CONTEXT("dispatch.backends", "reference", "backend.reference.deny_ops",
@@ -140,6 +198,8 @@ int main(void)
 {
     test_ranking();
     test_fallbacks();
+    test_pins();
+    test_pinned_weights();
     test_unplaced();
     test_custom_op();
     tap_ok(!logged_errors, "no device was misused");

@@ -26,6 +26,11 @@ struct dim_bound {
     int64_t highest;
 };
 
+struct pin {
+    const char *pattern;
+    const char *target; /* "NAME" or "NAME:INDEX" */
+};
+
 struct backend_settings {
     const char *name;
     int64_t device;              /* -1 when unset */
@@ -41,6 +46,8 @@ struct settings {
     shunt_precision precision;
     bool io_on_device;
     bool merge_islands;
+    size_t pin_count;
+    const struct pin *pins;
     const char *const *keep_fp32;
     const char *const *disable_rewrites;
     const char *const *plugin_directories; /* absolute */

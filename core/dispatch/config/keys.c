@@ -65,6 +65,36 @@ static shunt_status store_merge_islands(struct settings *settings, const struct 
     return SHUNT_OK;
 }
 
+static shunt_status store_pins(struct settings *settings, const struct config_entry *entry)
+{
+    const char **items;
+    size_t count = 0;
+
+    TRY(entry_list(&settings->arena, entry->value, &items));
+    while (items[count])
+        count++;
+
+    struct pin *pins = arena_array(&settings->arena, count, sizeof *pins);
+
+    for (size_t i = 0; pins && i < count; i++) {
+        char *pattern = arena_format(&settings->arena, "%s", items[i]);
+        char *target = pattern ? pattern + strlen(pattern) : NULL;
+
+        if (!pattern)
+            return fail_memory();
+        while (target > pattern && !strchr(" \t", target[-1]))
+            target--;
+        if (target == pattern || *target == '*' || !is_backend_choice(text_lower(target)))
+            return entry_refuse(entry, "\"%s\" is not a pattern and then NAME or NAME:INDEX",
+                                items[i]);
+        target[-1] = '\0';
+        pins[i] = (struct pin){text_trim(pattern), target};
+    }
+    settings->pins = pins;
+    settings->pin_count = pins ? count : 0;
+    return pins ? SHUNT_OK : fail_memory();
+}
+
 static shunt_status store_keep_fp32(struct settings *settings, const struct config_entry *entry)
 {
     const char **items;
@@ -258,6 +288,9 @@ const struct core_key core_keys[] = {
     {KEY("dispatch.merge_islands", SWITCH, "on", NULL,
          "give a few light nodes to the backend that surrounds them"),
      store_merge_islands},
+    {KEY("dispatch.pin", TEXT, "", NULL,
+         "globs of node names, each followed by the backend or device that runs those nodes"),
+     store_pins},
     {KEY("dispatch.keep_fp32", TEXT, "", NULL,
          "op names and globs of node names that fp16 and bf16 leave alone"),
      store_keep_fp32},
