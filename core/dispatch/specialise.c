@@ -90,6 +90,9 @@ static shunt_status search_variant(struct search *search)
         const shunt_graph *graph = plan->variant->graph;
 
         TRY(take_shape(search->session, plan));
+        /* Constants are evaluated in the family of a model, whose guards are not theirs. */
+        if (plan->variant->borrowed)
+            return SHUNT_OK;
 
         shunt_status status = graph_is_deferred(graph) ? shunt_graph_status(graph)
                                                        : shape_check_guards(plan->shape, 0);
