@@ -43,6 +43,7 @@ plugins_onnx_la_SOURCES = \
 	plugins/onnx/ops/image.c \
 	plugins/onnx/ops/image.h \
 	plugins/onnx/ops/index.c \
+	plugins/onnx/ops/linear-attention.c \
 	plugins/onnx/ops/linear.c \
 	plugins/onnx/ops/loss.c \
 	plugins/onnx/ops/norm.c \

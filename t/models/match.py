@@ -2,7 +2,7 @@
 """Checks that models in ONNX's test layout run as one segment and match their data. Prints TAP.
 
 To match is to score an SNR of at least 80 dB in fp32 or 35 dB in fp16, and 20 dB more than the
-output for a different input scores. So each folder needs two data sets of one shape.
+output for a different input scores. So each folder needs two data sets.
 """
 
 import argparse
@@ -54,7 +54,12 @@ def check(folder: Path, backend: str, precision: str) -> str:
         raise MismatchError(f"the segments run on {backends}")
 
     halves = any(weight.data_type == onnx.TensorProto.FLOAT16 for weight in graph.initializer)
-    least = LEAST_SNR["fp16" if halves else precision]
+    return compare(folder, common, LEAST_SNR["fp16" if halves else precision])
+
+
+def compare(folder: Path, common: list[str], least: float) -> str:
+    """Runs both data sets with these arguments. Describes the worst score, or raises."""
+    graph = onnx.load(folder / "model.onnx", load_external_data=False).graph
     data_sets = [folder / f"test_data_set_{index}" for index in range(2)]
     scores = []
     for data_set, other in zip(data_sets, reversed(data_sets), strict=True):
@@ -67,7 +72,8 @@ def check(folder: Path, backend: str, precision: str) -> str:
                 expected, actual = stored(data_set, index), np.load(f"{results}/{output.name}.npy")
                 if expected.shape != actual.shape:
                     raise MismatchError(f"{output.name} is {actual.shape}, not {expected.shape}")
-                score, chance = snr(expected, actual), snr(expected, stored(other, index))
+                score = snr(expected, actual)
+                chance = snr(expected, np.resize(stored(other, index), expected.shape))
                 text = f"{output.name}: {score:.1f} dB; a different input scores {chance:.1f} dB"
                 if not (score >= least and score >= chance + LEAST_MARGIN):
                     raise MismatchError(text)

@@ -159,14 +159,20 @@ def seed_weights(model: nn.Module) -> None:
                 parameter.mul_(0.3)
 
 
-def calibrate(model: nn.Module, images: Tensor) -> None:
-    """Measures batch norms' statistics, and makes each logit vary by 1 round a seeded mean."""
+def measure_batch_norms(model: nn.Module, images: Tensor) -> Tensor:
+    """Gives batch norms the statistics of these images, and returns the model's result."""
     for module in model.modules():
         if isinstance(module, nn.BatchNorm2d):
             module.momentum = 1.0
             module.train()
-    logits = model(images)
+    result: Tensor = model(images)
     model.eval()
+    return result
+
+
+def calibrate(model: nn.Module, images: Tensor) -> None:
+    """Measures batch norms' statistics, and makes each logit vary by 1 round a seeded mean."""
+    logits = measure_batch_norms(model, images)
     head = [module for module in model.modules() if isinstance(module, nn.Linear)][-1]
     spread = logits.std(0).mean()
     head.weight.div_(spread)

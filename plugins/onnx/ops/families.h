@@ -9,8 +9,8 @@ extern const struct translation activation_ops[], attention_ops[], control_ops[]
     einsum_ops[], elementwise_ops[], generator_ops[], index_ops[], linear_ops[], loss_ops[],
     norm_ops[], quantize_ops[], reduction_ops[], resize_ops[], shape_ops[], slice_ops[];
 
-extern const struct translation block_ops[], overlap_ops[], packing_ops[], random_ops[],
-    region_ops[], sampling_ops[], signal_ops[];
+extern const struct translation block_ops[], linear_attention_ops[], overlap_ops[], packing_ops[],
+    random_ops[], region_ops[], sampling_ops[], signal_ops[];
 
 extern const struct translation recurrent_ops[], selection_ops[], sequence_ops[];
 

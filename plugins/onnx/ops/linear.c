@@ -1,4 +1,5 @@
 /* Matrix products and determinants. */
+#include "../loop.h"
 #include "families.h"
 
 /* As NumPy's matmul: a vector is a row on the left and a column on the right. */
@@ -107,9 +108,7 @@ static value determinant(struct onnx *onnx)
     shunt_dim size = dim_agreed(onnx, dim_of(onnx, x, rank - 2), dim_of(onnx, x, rank - 1));
     value product = scalar(onnx, x, 1);
 
-    /* A guess, after which the model is read again for each other size that it meets. */
-    if (!shunt_dim_is_constant(size))
-        size = dim_constant(onnx, dim_agreed(onnx, size, 3), "the size of its matrices");
+    size = decided(onnx, size, 3);
     if (size > LARGEST)
         unsupported(onnx, "its matrices have more than %d rows", LARGEST);
     x = reshape(onnx, x, LIST(dim_product(onnx, batch), size, size));

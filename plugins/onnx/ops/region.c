@@ -1,5 +1,6 @@
 /* Ops that pool regions of an image into bins. Values are laid out as
  * [region, bin's row, bin's column, sample's row, sample's column]. */
+#include "../loop.h"
 #include "image.h"
 
 enum { HEIGHT, WIDTH, AXES, RANK = 5 };
@@ -34,8 +35,11 @@ static value read_regions(struct onnx *onnx, shunt_dim columns)
 /* How many samples the largest bin takes: at least 1, and at most `bound`. */
 static shunt_dim samples_needed(struct onnx *onnx, value counts, shunt_dim bound)
 {
-    (void)onnx, (void)counts;
-    return bound;
+    const value most =
+        reduce_axis(onnx, SHUNT_COMBINE_MAX, flattened(onnx, cast(onnx, counts, SHUNT_I64)), 0);
+
+    return dim_max(
+        onnx, dim_min(onnx, measured(onnx, with_scalar(onnx, SHUNT_OP_MAX, most, 0)), bound), 1);
 }
 
 static value pooled(struct onnx *onnx, shunt_combine kind, value samples)

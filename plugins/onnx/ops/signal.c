@@ -1,4 +1,5 @@
 /* Fourier transforms, as products with matrices of the roots of unity, and the mel filters. */
+#include "../loop.h"
 #include "families.h"
 
 #include <math.h>
@@ -209,10 +210,12 @@ static value short_time_fourier(struct onnx *onnx)
     if (rank_of(onnx, x) == 2)
         x = with_trailing_axes(onnx, x, 1);
     expect_count(onnx, "axes in its signal", rank_of(onnx, x), 3);
-    if (checked_length(onnx, length) == dim_of(onnx, x, 1))
+    if (checked_length(onnx, length) == dim_of(onnx, x, 1)) {
         x = reshape_axes(onnx, x, 1, 1, LIST(1));
-    else
-        x = swap_axes(onnx, windows(onnx, x, 1, length, step, 1), 2, 3);
+    } else {
+        length = decided(onnx, length, 1);
+        x = swap_axes(onnx, windows(onnx, x, 1, length, decided(onnx, step, 1), 1), 2, 3);
+    }
     if (window)
         x = mul(onnx, x, reshape(onnx, widened(onnx, window), LIST(length, 1)));
 
