@@ -15,6 +15,7 @@ core_cli_libcommand_la_SOURCES = \
 	core/cli/suite/statistics.c core/cli/suite/suite.h core/cli/suite/trial.c \
 	core/cli/suite/trial.h core/cli/tester/compare.c core/cli/tester/compare.h \
 	core/cli/tester/flow.c core/cli/tester/folder.c core/cli/tester/known.c \
+	core/cli/tester/ports.c core/cli/tester/ports.h \
 	core/cli/tester/report.c core/cli/tester/result.c core/cli/tester/schedule.c \
 	core/cli/tester/tester.h core/cli/tester/worker.c
 

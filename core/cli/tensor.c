@@ -195,8 +195,7 @@ shunt_tensor *tensor_unpack(shunt_context *context, shunt_dtype dtype, size_t ra
     return tensor;
 }
 
-/* Reads to the end without seeking, so that a pipe will do. The caller frees `*data`. */
-static bool read_file(const char *path, char **data, size_t *size)
+bool read_file(const char *path, char **data, size_t *size)
 {
     FILE *file = fopen(path, "rb");
     FILE *memory = file ? open_memstream(data, size) : NULL;

@@ -42,12 +42,16 @@ bool dims_hold(size_t rank, const int64_t *dims, size_t count);
 shunt_tensor *tensor_unpack(shunt_context *context, shunt_dtype dtype, size_t rank,
                             const int64_t *dims, struct bytes data, bool big_endian);
 
+/* Reads to the end without seeking, so that a pipe will do. The caller frees `*data`. */
+bool read_file(const char *path, char **data, size_t *size);
 /* Reads a .npy file or an ONNX TensorProto. */
 shunt_tensor *tensor_read(shunt_context *context, const char *path);
 
 #define NPY_MAGIC "\x93NUMPY"
 shunt_tensor *npy_decode(shunt_context *context, struct bytes file);
 shunt_tensor *tensorproto_decode(shunt_context *context, struct bytes file);
+/* The messages that a field of a protobuf message holds. */
+const struct bytes *proto_messages(struct bytes message, unsigned number, size_t *count);
 /* NumPy has no bf16, so that is written as f32. */
 bool npy_write(const shunt_tensor *tensor, const char *path);
 

@@ -98,6 +98,28 @@ static bool take_field(struct bytes *message, struct field *field)
     return true;
 }
 
+const struct bytes *proto_messages(struct bytes message, unsigned number, size_t *count)
+{
+    struct bytes *found = NULL;
+    struct field field;
+
+    /* The first pass counts them. */
+    for (int pass = 0; pass < 2; pass++) {
+        found = pass ? kept(*count, sizeof *found) : NULL;
+        *count = 0;
+        for (struct bytes rest = message; rest.count > 0;) {
+            if (!take_field(&rest, &field))
+                return NULL;
+            if (field.number != number || field.wire != WIRE_BYTES)
+                continue;
+            if (found)
+                found[*count] = field.payload;
+            ++*count;
+        }
+    }
+    return found;
+}
+
 /* Counts the numbers of a repeated field, packed or not, and stores them unless `into` is NULL. */
 static bool read_repeated(struct bytes message, unsigned number, enum wire wire,
                           const shunt_tensor *into, size_t *count)

@@ -167,6 +167,47 @@ test_case('wrong/shape', $dense, [$first[0], tensor('f32', [4], 0, -6, -5, -12)]
 test_case('wrong/second_set', $dense, \@first, [$first[0], tensor('f32', [2, 2], 0, 0, 0, 0)]);
 test_case('wrong/no_data', $dense);
 
+# y = x + b, stored with errors: `edit` changes the list of true values.
+sub sum_case {
+    my ($folder, $edit, $op) = @_;
+    my @x = map { 1 + $_ / 64 } 0 .. 255;
+    my @b = map { $_ ? 0 : -1 } 0 .. 255;
+    my @y = $op ? map { -$_ } 0, @x[1 .. 255] : (0, @x[1 .. 255]);
+    $edit->(\@y);
+    return op_case($folder, $op, {}, ['f32', [256], 0, @x[1 .. 255]], ['f32', [256], @y]) if $op;
+    op_case($folder, 'Add', {}, map { ['f32', [256], @$_] } \@x, \@b, \@y);
+}
+
+# The median is about 3, and element 0 cancels to zero.
+my $noise = sub { my ($y, $size) = @_; $y->[$_] *= 1 + ($_ % 2 ? $size : -$size) for 0 .. $#$y };
+sum_case('sums/cancelled', sub { $_[0][0] = 1e-5 });
+sum_case('sums/cancelled_too_far', sub { $_[0][0] = 1e-4 });
+sum_case('sums/one_value_off', sub { $_[0][9] *= 1.002 });
+sum_case('sums/no_sum', sub { $_[0][0] = 1e-5 }, 'Neg');
+sum_case('sums/stated', sub { $_[0][0] = 1e-5 });
+save('sums/stated/data.json', '{"atol": 1e-7}');
+op_case('sums/beside_a_mask', 'Add', {}, ['f32', [4], 1, 2, 3, -1e30], ['f32', [1], -1],
+    ['f32', [4], 1e-3, 1, 2, -1e30]);
+sum_case('halves/noise', sub { $noise->($_[0], 0.004) });
+sum_case('halves/noise_with_a_tail', sub { $noise->($_[0], 0.004); $_[0][200] *= 1.02 });
+sum_case('halves/noise_and_a_fault', sub { $noise->($_[0], 0.004); $_[0][200] *= 1.1 });
+sum_case('halves/one_value_off', sub { $_[0][200] *= 1.01 });
+sum_case('halves/all_values_off', sub { $noise->($_[0], 0.02) });
+sum_case('halves/nan', sub { $_[0][200] = $nan });
+
+# Ports of the form that sequences and optionals take: y is the optional sequence x, negated.
+my $lists = model([port('x', 'f32', 'n'), port('x.shapes', 'i64', 'l', 'r'), port('x.present', 'bool')],
+    [node('Neg', ['x'], 'y'), map { node('Identity', ["x.$_"], "y.$_") } qw(shapes present)],
+    [port('y', 'f32', 'n'), port('y.shapes', 'i64', 'l', 'r'), port('y.present', 'bool')]);
+my $list = sub { strings(5, strings(3, map { tensor('f32', @$_) } @_)) };
+my $given = $list->([[2, 1], 1, 2], [[1], 3]);
+test_case('lists/right', $lists, [$given, $list->([[2, 1], -1, -2], [[1], -3])],
+    [$list->(), $list->()], ['', '']);
+test_case('lists/value', $lists, [$given, $list->([[2, 1], -1, -2], [[1], 3])]);
+test_case('lists/shape', $lists, [$given, $list->([[1, 2], -1, -2], [[1], -3])]);
+test_case('lists/absent', $lists, [$given, '']);
+test_case('lists/cut', $lists, [substr($given, 0, -1), '']);
+
 op_case('exact/division_never_traps', 'Div', {}, ['i64', [3], $lowest, 7, -7],
     ['i64', [3], -1, 0, 2], ['i64', [3], $lowest, 0, -3]);
 op_case('exact/sums_wrap', 'Add', {}, ['i8', [2], 127, -128], ['i8', [1], -1],

@@ -1,5 +1,6 @@
 /* Folders in ONNX's test layout: finding them, running them and judging their outputs. */
 #include "../job.h"
+#include "ports.h"
 #include "tester.h"
 
 #include <dirent.h>
@@ -148,51 +149,79 @@ static const char *data_path(const char *set, const char *kind, size_t index)
     return text("%s/%s_%zu.pb", set, kind, index);
 }
 
-/* Older ONNX releases store bf16 test data as u16. */
-static shunt_tensor *read_data(const struct job *job, const char *path, shunt_dtype wanted)
+static void compare_part(struct attempt *attempt, const char *set, size_t port,
+                         const shunt_tensor *actual, const shunt_tensor *expected)
 {
-    shunt_tensor *tensor = tensor_read(job->context, path);
+    struct finding *finding = &attempt->finding;
 
-    if (tensor && tensor->dtype == SHUNT_U16 && wanted == SHUNT_BF16)
-        tensor->dtype = SHUNT_BF16;
-    return tensor;
+    finding->compared = true;
+    if (tensors_agree(actual, expected, tolerance_for(attempt, expected->dtype),
+                      &finding->accuracy))
+        return;
+    fail("%s, output '%s': %s", strrchr(set, '/') + 1,
+         shunt_model_output(attempt->job.model, port)->name, failure());
+    finding_fault(finding, OUTCOME_WRONG);
 }
 
-static bool check_output(struct attempt *attempt, const char *set, size_t index)
+/* The last port goes first, since a difference in presence or shapes explains the rest. */
+static bool check_output(struct attempt *attempt, const char *set, size_t file,
+                         struct port_group group)
 {
     const struct job *job = &attempt->job;
-    struct finding *finding = &attempt->finding;
-    shunt_tensor *actual = job_fetch(job, index);
-    shunt_tensor *expected =
-        actual ? read_data(job, data_path(set, "output", index), actual->dtype) : NULL;
-    const bool checked =
-        expected || stopped(attempt, actual ? OUTCOME_INVALID : OUTCOME_RUN_FAILED);
+    shunt_tensor *actual[MOST_PARTS] = {job_fetch(job, group.first)};
+    shunt_tensor *expected[MOST_PARTS] = {0};
+    bool checked = actual[0] != NULL;
 
-    if (expected && !tensors_agree(actual, expected, tolerance_for(attempt, expected->dtype),
-                                   &finding->accuracy)) {
-        fail("%s, output '%s': %s", strrchr(set, '/') + 1,
-             shunt_model_output(job->model, index)->name, failure());
-        finding_fault(finding, OUTCOME_WRONG);
+    for (size_t i = 1; checked && i < group.count; i++)
+        checked = (actual[i] = job_fetch(job, group.first + i)) != NULL;
+    if (!checked)
+        stopped(attempt, OUTCOME_RUN_FAILED);
+    else if (!port_group_read(job->context, data_path(set, "output", file), group,
+                              &(shunt_port){.dtype = actual[0]->dtype}, expected))
+        checked = stopped(attempt, OUTCOME_INVALID);
+    for (size_t i = group.count; checked && i-- > 0;) {
+        compare_part(attempt, set, group.first + i, actual[i], expected[i]);
+        if (group.optional && tensor_real(expected[group.count - 1], 0) == 0)
+            break;
     }
-    finding->compared |= checked;
-    shunt_tensor_destroy(actual);
-    shunt_tensor_destroy(expected);
+    for (size_t i = 0; i < MOST_PARTS; i++) {
+        shunt_tensor_destroy(actual[i]);
+        shunt_tensor_destroy(expected[i]);
+    }
     return checked;
+}
+
+static size_t count_files(const shunt_model *model, port_fn *port)
+{
+    size_t count = 0;
+
+    for (size_t at = 0; port(model, at); at += port_group_at(model, port, at).count)
+        count++;
+    return count;
 }
 
 static bool bind_data_set(struct job *job, const char *set)
 {
-    if (exists(data_path(set, "input", job->input_count)) ||
-        exists(data_path(set, "output", job->output_count)))
-        return fail("%s has more files than the model's %s and %s", set,
-                    counted(job->input_count, "input"), counted(job->output_count, "output"));
-    for (size_t i = 0; i < job->input_count; i++) {
-        const shunt_dtype dtype = shunt_model_input(job->model, i)->dtype;
+    const size_t inputs = count_files(job->model, shunt_model_input);
+    const size_t outputs = count_files(job->model, shunt_model_output);
+    bool bound = true;
 
-        if (!job_bind(job, i, read_data(job, data_path(set, "input", i), dtype)))
-            return false;
+    if (exists(data_path(set, "input", inputs)) || exists(data_path(set, "output", outputs)))
+        return fail("%s has more files than the model's %s and %s", set, counted(inputs, "input"),
+                    counted(outputs, "output"));
+    for (size_t file = 0, port = 0; bound && file < inputs; file++) {
+        const struct port_group group = port_group_at(job->model, shunt_model_input, port);
+        shunt_tensor *parts[MOST_PARTS] = {0};
+
+        bound = port_group_read(job->context, data_path(set, "input", file), group,
+                                shunt_model_input(job->model, port), parts);
+        for (size_t i = 0; i < group.count; i++, port++)
+            if (bound)
+                bound = job_bind(job, port, parts[i]);
+            else
+                shunt_tensor_destroy(parts[i]);
     }
-    return true;
+    return bound;
 }
 
 static bool run_data_set(struct attempt *attempt, const char *set)
@@ -209,9 +238,13 @@ static bool run_data_set(struct attempt *attempt, const char *set)
     attempt->finding.run_ms += now_ms() - start;
     if (!note_placement(attempt))
         return false;
-    for (size_t i = 0; i < job->output_count; i++)
-        if (!check_output(attempt, set, i))
+    for (size_t file = 0, port = 0; port < job->output_count; file++) {
+        const struct port_group group = port_group_at(job->model, shunt_model_output, port);
+
+        if (!check_output(attempt, set, file, group))
             return false;
+        port += group.count;
+    }
     return true;
 }
 
