@@ -40,6 +40,7 @@ include plugins/reference/local.mk
 include plugins/onnx/local.mk
 include plugins/cpu/local.mk
 include plugins/cuda/local.mk
+include plugins/vulkan/local.mk
 include plugins/opencl/local.mk
 include conf/local.mk
 include doc/local.mk

@@ -41,6 +41,7 @@ SHUNT_OPTIONAL_PLUGIN([cpu], [])
 AC_CHECK_DECL([__x86_64__])
 AM_CONDITIONAL([HOST_X86_64], [test "$ac_cv_have_decl___x86_64__" = yes])
 SHUNT_OPTIONAL_PLUGIN([cuda], [SHUNT_CHECK_CUDA])
+SHUNT_OPTIONAL_PLUGIN([vulkan], [SHUNT_CHECK_VULKAN])
 SHUNT_OPTIONAL_PLUGIN([opencl], [
     PKG_CHECK_MODULES([OPENCL], [OpenCL], [], [missing="the OpenCL loader (ocl-icd-opencl-dev)"])
 ])

@@ -5,7 +5,10 @@
 
 struct kit_binding {
     const struct kit_state *state;
-    uint64_t offsets[]; /* by buffer; meaningful for scratch */
+    struct {
+        uint64_t bytes;
+        uint64_t offset; /* of scratch */
+    } buffers[];
 };
 
 static shunt_status plan_scratch(struct kit_binding *binding, const shunt_shape *shape,
@@ -16,32 +19,30 @@ static shunt_status plan_scratch(struct kit_binding *binding, const shunt_shape 
 
     for (size_t i = 0; i < state->program.buffer_count; i++) {
         const struct kit_buffer *buffer = &state->buffers[i];
-
-        if (buffer->storage != KIT_SCRATCH)
-            continue;
-
         const int64_t elements = kit_host->dim_value(shape, buffer->elements);
-        shunt_block *block = &blocks[count++];
+        uint64_t *bytes = &binding->buffers[i].bytes;
 
-        if (__builtin_mul_overflow(elements, shunt_dtype_size(buffer->dtype), &block->bytes))
+        if (__builtin_mul_overflow(elements, shunt_dtype_size(buffer->dtype), bytes))
             return kit_host->fail(SHUNT_ERROR_MEMORY,
                                   "an intermediate tensor's size does not fit in 64 bits");
-        block->first = state->residences[i].first_step;
-        block->last = state->residences[i].last_step;
+        if (buffer->storage == KIT_SCRATCH)
+            blocks[count++] = (shunt_block){*bytes, state->residences[i].first_step,
+                                            state->residences[i].last_step, 0};
     }
 
     const shunt_status status = kit_host->plan_memory(blocks, count, scratch_bytes);
 
     for (size_t i = state->program.buffer_count; i-- > 0;)
         if (state->buffers[i].storage == KIT_SCRATCH)
-            binding->offsets[i] = blocks[--count].offset;
+            binding->buffers[i].offset = blocks[--count].offset;
     return status;
 }
 
 shunt_status kit_binding_create(const struct kit_program *program, const shunt_shape *shape,
                                 struct kit_binding **binding, uint64_t *scratch_bytes)
 {
-    struct kit_binding *made = calloc(1, sizeof *made + program->buffer_count * sizeof(uint64_t));
+    struct kit_binding *made =
+        calloc(1, sizeof *made + program->buffer_count * sizeof *made->buffers);
     shunt_block *blocks = calloc(program->buffer_count + 1, sizeof *blocks);
     shunt_status status;
 
@@ -81,5 +82,10 @@ shunt_buffer kit_locate(const struct kit_binding *binding, const shunt_launch *l
         break;
     }
     return (shunt_buffer){launch->scratch.handle,
-                          launch->scratch.offset + binding->offsets[buffer]};
+                          launch->scratch.offset + binding->buffers[buffer].offset};
+}
+
+uint64_t kit_buffer_bytes(const struct kit_binding *binding, size_t buffer)
+{
+    return binding->buffers[buffer].bytes;
 }

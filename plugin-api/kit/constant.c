@@ -246,11 +246,8 @@ static int64_t gather_axes(struct copy *copy, const struct kit_view *view)
 
 static shunt_status check_readable(const struct kit_program *program, const struct kit_view *view)
 {
-    bool fixed = shunt_dim_is_constant(view->offset);
-
-    for (size_t i = 0; i < view->rank; i++)
-        fixed &= shunt_dim_is_constant(view->dims[i]) && shunt_dim_is_constant(view->strides[i]);
-    if (!fixed || !kit_state_of(program)->residences[view->buffer].contents.piece_count)
+    if (!kit_view_is_fixed(view) ||
+        !kit_state_of(program)->residences[view->buffer].contents.piece_count)
         return kit_host->fail(SHUNT_ERROR_BACKEND,
                               "a backend read a view that is not constant as if it were");
     return SHUNT_OK;

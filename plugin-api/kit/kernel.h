@@ -17,17 +17,23 @@ struct kit_dialect {
     int64_t max_shared_bytes;
     int64_t subgroup_size; /* lanes that can exchange values; 1 where they cannot */
     int64_t compute_units;
+    /* The f16 product that a subgroup does at once, in multiples of 8; zeros if there is none. */
+    struct {
+        int64_t rows, columns, depth;
+    } matrix;
+    bool paired_integers; /* the prelude makes 64-bit integers of two words */
 };
 
 struct kit_argument {
     size_t buffer;
+    shunt_dtype dtype;
     bool written;
 };
 
 /* The arguments are the buffers, then the sizes as 32-bit integers. Buffers must be aligned to 16
  * bytes. */
 struct kit_kernel {
-    char *source;
+    char *source; /* starts with the dialect's prelude */
     size_t argument_count;
     struct kit_argument *arguments;
     size_t size_count;
@@ -36,9 +42,25 @@ struct kit_kernel {
     int64_t group_size;
 };
 
+/* A matmul or conv can be tiled in several ways, its variants. Other steps have variant 0 alone. */
+#define KIT_MOST_VARIANTS 8
+
+/* The variants worth compiling, at least one, and how many they are. They are the best for small to
+ * large values of the symbols, the first for middling ones; or those that are worth timing. */
+size_t kit_variants_choose(const struct kit_program *program, const struct kit_step *step,
+                           const struct kit_dialect *dialect, bool to_time,
+                           int variants[KIT_MOST_VARIANTS]);
+bool kit_variant_fits(const struct kit_program *program, const struct kit_step *step,
+                      const struct kit_dialect *dialect, int variant);
+
+/* A model of the time that a matmul or conv takes. */
+double kit_variant_cost(const struct kit_program *program, const struct kit_step *step,
+                        const struct kit_dialect *dialect, int variant, const shunt_shape *shape);
+
 /* Writes the kit's own kernel for a step of any kind, and uploads the constants that it reads. */
 shunt_status kit_kernel_generate(struct kit_program *program, const struct kit_step *step,
-                                 const struct kit_dialect *dialect, struct kit_kernel *kernel);
+                                 const struct kit_dialect *dialect, int variant,
+                                 struct kit_kernel *kernel);
 void kit_kernel_clear(struct kit_kernel *kernel);
 
 /* Evaluates the kernel's sizes and group count. Fails if an index would not fit in 32 bits. */

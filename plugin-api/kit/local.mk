@@ -21,6 +21,8 @@ libkit_la_SOURCES = \
 	plugin-api/kit/lower/publish.c \
 	plugin-api/kit/lower/statistics.c \
 	plugin-api/kit/lower/view.c \
+	plugin-api/kit/parallel.c \
+	plugin-api/kit/parallel.h \
 	plugin-api/kit/program.c \
 	plugin-api/kit/program.h \
 	plugin-api/kit/state.h

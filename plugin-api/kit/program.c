@@ -20,6 +20,8 @@ shunt_status kit_program_create(const shunt_scope *scope, const shunt_graph *seg
         return kit_out_of_memory();
     state->program.scope = scope;
     state->program.graph = segment;
+    state->program.max_buffer_bytes =
+        target->max_buffer_bytes ? target->max_buffer_bytes : UINT64_MAX;
 
     const shunt_status status = kit_lower(state, target);
 
@@ -100,6 +102,28 @@ shunt_dim kit_dim_ceil_div(const struct kit_program *program, shunt_dim a, int64
 bool kit_dim_is_multiple(const struct kit_program *program, shunt_dim dim, int64_t factor)
 {
     return kit_dim(program, SHUNT_DIM_MOD, dim, factor) == 0;
+}
+
+int64_t kit_guess(const struct kit_program *program, shunt_dim dim, int64_t guess)
+{
+    int64_t lowest;
+    int64_t highest;
+
+    kit_host->dim_bounds(program->graph, dim, &lowest, &highest);
+    return guess < lowest ? lowest : guess > highest ? highest : guess;
+}
+
+bool kit_view_is_fixed(const struct kit_view *view)
+{
+    for (size_t axis = 0; axis < view->rank; axis++)
+        if (!shunt_dim_is_constant(view->dims[axis]) || !shunt_dim_is_constant(view->strides[axis]))
+            return false;
+    return shunt_dim_is_constant(view->offset);
+}
+
+bool kit_view_is_fixed_constant(const struct kit_program *program, const struct kit_view *view)
+{
+    return kit_view_is_fixed(view) && program->buffers[view->buffer].storage == KIT_CONSTANT;
 }
 
 bool kit_view_is_vector(const struct kit_program *program, const struct kit_view *view, size_t axis,

@@ -151,11 +151,13 @@ struct kit_target {
     int64_t channels_last_from;
     bool merge_matmuls; /* join matmuls that share `a` and have constant `b`s into one step */
     size_t max_buffers; /* per step; 0 for no limit */
+    uint64_t max_buffer_bytes; /* that joining or packing constants may reach; 0 for no limit */
 };
 
 struct kit_program {
     const shunt_scope *scope;
     const shunt_graph *graph;
+    uint64_t max_buffer_bytes;
     size_t step_count;
     const struct kit_step *steps; /* in running order */
     size_t buffer_count;
@@ -208,10 +210,20 @@ void kit_binding_destroy(struct kit_binding *binding);
 shunt_buffer kit_locate(const struct kit_binding *binding, const shunt_launch *launch,
                         size_t buffer);
 
+uint64_t kit_buffer_bytes(const struct kit_binding *binding, size_t buffer);
+
 /* Dim arithmetic over the program's symbols. */
 shunt_dim kit_dim(const struct kit_program *program, shunt_dim_op op, shunt_dim a, shunt_dim b);
 shunt_dim kit_dim_ceil_div(const struct kit_program *program, shunt_dim a, int64_t b);
 bool kit_dim_is_multiple(const struct kit_program *program, shunt_dim dim, int64_t factor);
+
+/* A value to plan for: the dim itself, or `guess` moved within a symbolic dim's bounds. */
+int64_t kit_guess(const struct kit_program *program, shunt_dim dim, int64_t guess);
+
+/* Whether a view has no symbol in its dims, strides or offset, and whether it is of a constant too.
+ */
+bool kit_view_is_fixed(const struct kit_view *view);
+bool kit_view_is_fixed_constant(const struct kit_program *program, const struct kit_view *view);
 
 /* Whether the view is contiguous along `axis`, and every run of `width` elements along it that
  * starts at a multiple of `width` is whole and lies at a multiple of `width` in its buffer. */

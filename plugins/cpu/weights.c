@@ -140,10 +140,9 @@ static shunt_status pack_dense(void *user, void *packed)
 static bool is_packable(const struct kit_program *program, const struct kit_view *view)
 {
     for (size_t i = 0; i < view->rank; i++)
-        if (view->dims[i] <= 0 || !shunt_dim_is_constant(view->strides[i]))
+        if (view->dims[i] == 0)
             return false;
-    return program->buffers[view->buffer].storage == KIT_CONSTANT && cpu_is_single(view->dtype) &&
-           shunt_dim_is_constant(view->offset);
+    return kit_view_is_fixed_constant(program, view) && cpu_is_single(view->dtype);
 }
 
 static enum cpu_method choose_conv_method(const struct kit_program *program,

@@ -1,12 +1,10 @@
 /* From source to loaded kernels. Equal sources are compiled once, on all of the host's cores. */
 #include <nvrtc.h>
-#include <pthread.h>
-#include <sched.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "kit/parallel.h"
 #include "program.h"
 
 struct job {
@@ -15,8 +13,6 @@ struct job {
     void *binary;
     size_t bytes;
     bool cached;
-    shunt_status status;
-    char *message;
 };
 
 struct build {
@@ -25,8 +21,6 @@ struct build {
     bool portable; /* the GPU is newer than NVRTC, so the driver finishes the compilation */
     size_t job_count;
     struct job *jobs;
-    atomic_size_t next;
-    atomic_size_t done;
 };
 
 static shunt_status check(nvrtcResult result)
@@ -110,8 +104,10 @@ static shunt_status compile(const struct build *build, struct job *job)
     return status;
 }
 
-static shunt_status obtain(const struct build *build, struct job *job)
+static shunt_status obtain(void *user, size_t index)
 {
+    const struct build *build = user;
+    struct job *job = &build->jobs[index];
     const shunt_scope *scope = build->program->scope;
     shunt_status status = SHUNT_OK;
     int major;
@@ -129,42 +125,6 @@ static shunt_status obtain(const struct build *build, struct job *job)
         kit_host->cache_write(scope, key, strlen(key), job->binary, job->bytes);
     free(key);
     return status;
-}
-
-static void *work(void *shared)
-{
-    struct build *build = shared;
-
-    for (size_t i = build->next++; i < build->job_count; i = build->next++) {
-        struct job *job = &build->jobs[i];
-
-        job->status = obtain(build, job);
-        if (job->status != SHUNT_OK) {
-            job->message = strdup(kit_host->message());
-            build->next = build->job_count;
-        }
-        kit_host->progress(build->program->scope, "compiling CUDA kernels", ++build->done,
-                           build->job_count);
-    }
-    return NULL;
-}
-
-/* The calling thread works too, so a thread that cannot be started only costs time. */
-static void work_in_parallel(struct build *build)
-{
-    pthread_t threads[31];
-    size_t started = 0;
-    cpu_set_t cores;
-    size_t wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-
-    if (wanted > build->job_count)
-        wanted = build->job_count;
-    while (started + 1 < wanted && started < sizeof threads / sizeof *threads &&
-           pthread_create(&threads[started], NULL, work, build) == 0)
-        started++;
-    work(build);
-    while (started)
-        pthread_join(threads[--started], NULL);
 }
 
 static shunt_status load(struct cuda_program *program, const struct job *job)
@@ -205,11 +165,7 @@ static shunt_status run_jobs(struct build *build, struct cuda_kernel **kernels)
         build->jobs[build->job_count - 1].kernel_count++;
     }
     TRY(choose_target(build));
-    work_in_parallel(build);
-    for (const struct job *job = build->jobs; job < build->jobs + build->job_count; job++)
-        if (job->status != SHUNT_OK)
-            return job->message ? kit_host->fail(job->status, "%s", job->message)
-                                : cuda_out_of_memory();
+    TRY(kit_parallel(program->scope, "compiling CUDA kernels", build->job_count, obtain, build));
     for (size_t i = 0; i < build->job_count; i++)
         TRY(load(program, &build->jobs[i]));
     return SHUNT_OK;
@@ -231,10 +187,8 @@ shunt_status cuda_build(struct cuda_program *program)
                                     ? run_jobs(&build, kernels)
                                     : cuda_out_of_memory();
 
-    for (size_t i = 0; i < build.job_count; i++) {
+    for (size_t i = 0; i < build.job_count; i++)
         (build.jobs[i].cached ? kit_host->cache_release : free)(build.jobs[i].binary);
-        free(build.jobs[i].message);
-    }
     free(build.jobs);
     free(kernels);
     return status;

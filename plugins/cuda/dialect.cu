@@ -11,7 +11,11 @@
 #define KIT_UNROLL _Pragma("unroll")
 #define KIT_THREAD ((int)threadIdx.x)
 #define KIT_GROUP ((int)blockIdx.x)
-#define KIT_SHARED(type, name, count) __shared__ __align__(16) KIT_VALUE(type) name[count]
+#define KIT_NO_UNROLL _Pragma("unroll 1")
+#define KIT_STRUCT(name) struct name
+#define KIT_SHARED(type, name, count) __shared__ __align__(16) type name[count]
+#define KIT_BEFORE_KERNEL(declarations)
+#define KIT_IN_KERNEL(declarations) declarations
 #define KIT_BARRIER() __syncthreads()
 #define KIT_ISSUE_LOADS() __syncwarp()
 #define KIT_SHUFFLE_XOR(type, value, mask) KIT_CAST(type, __shfl_xor_sync(~0u, value, mask))
@@ -38,7 +42,6 @@
 #define KIT_CAST(type, x) ((KIT_VALUE(type))(x))
 #define KIT_TO_BITS(type, x) KIT_TYPE(type)::encode(x)
 #define KIT_FROM_BITS(type, x) KIT_TYPE(type)::decode(x)
-#define KIT_U64(digits) digits##ull
 #define KIT_HAS_F64 1
 #define KIT_F64(digits) digits
 #define KIT_MATH(name) name
@@ -214,6 +217,13 @@ struct kit_packed {
     }
 };
 
+template <typename Value>
+struct alignas(4 * sizeof(Value) < 16 ? 4 * sizeof(Value) : 16) kit_quad {
+    Value x, y, z, w;
+};
+
+#define KIT_QUAD(type) kit_quad<KIT_VALUE(type)>
+#define KIT_QUAD_OF(type, x, y, z, w) (KIT_QUAD(type){x, y, z, w})
 #define KIT_PACK(type, width) kit_packed<KIT_TYPE(type), width>
 #define KIT_ZEROS(type, width) (KIT_PACK(type, width){})
 #define KIT_READ(type, width, buffer, at) (KIT_PACK(type, width)::read((buffer) + (at)))

@@ -34,7 +34,7 @@ bool cuda_gemm_fits(const struct cuda_program *program, const struct kit_step *s
     if (step->kind == KIT_MATMUL)
         return true;
     /* A depthwise conv has no depth to speak of, and the kit's kernel streams it better. */
-    return step->window.groups == 1 && cuda_view_is_fixed_constant(program, b);
+    return step->window.groups == 1 && kit_view_is_fixed_constant(program->kit, b);
 }
 
 void gemm_define_window(struct kit_writer *writer, const struct kit_window *window)

@@ -23,15 +23,6 @@ static shunt_dim round_up(const struct cuda_program *program, shunt_dim dim, int
     return times(program, kit_dim_ceil_div(program->kit, dim, multiple), multiple);
 }
 
-static int64_t lowest(const struct cuda_program *program, shunt_dim dim)
-{
-    int64_t low;
-    int64_t high;
-
-    kit_host->dim_bounds(program->kit->graph, dim, &low, &high);
-    return low;
-}
-
 static int64_t piece_elements(const struct cuda_gemm *gemm)
 {
     return 16 / (int64_t)shunt_dtype_size(gemm->dtype);
@@ -113,7 +104,8 @@ static bool readable_in_place(const struct cuda_program *program, const struct c
     if (!shunt_dim_is_constant(a.dims[1]) || !cuda_view_is_wide(program, &a, 1))
         return false;
     for (size_t axis = 0; axis < 4; axis++)
-        if (a.dims[axis] != 1 && (a.strides[axis] == 0 || lowest(program, a.strides[axis]) < 0))
+        if (a.dims[axis] != 1 &&
+            (a.strides[axis] == 0 || kit_guess(program->kit, a.strides[axis], -1) < 0))
             return false;
     return window_is_small(&gemm->window, 0) && window_is_small(&gemm->window, 1);
 }
@@ -233,7 +225,7 @@ shunt_status gemm_prepare(struct cuda_program *program, const struct kit_step *s
     gemm->tap_blocks = kit_dim_ceil_div(program->kit, gemm->a_dims[1], gemm_block_elements(gemm));
     gemm->blocks = times(program, gemm->tap_blocks, gemm->window.size[0] * gemm->window.size[1]);
     gemm->packed_columns = round_up(program, gemm->chain->columns, GEMM_CHUNK);
-    gemm->b_constant = cuda_view_is_fixed_constant(program, &step->operands[1]);
+    gemm->b_constant = kit_view_is_fixed_constant(program->kit, &step->operands[1]);
     return gemm->b_constant ? gemm_pack_weights(program, step, folded_rows, gemm)
                             : pack_b_on_device(program, step, gemm);
 }

@@ -73,24 +73,15 @@ bool gemm_is_fixed(const struct cuda_gemm *gemm)
            shunt_dim_is_constant(gemm->chain->columns) && shunt_dim_is_constant(gemm->blocks);
 }
 
-static int64_t guess(const struct cuda_program *program, shunt_dim dim, int64_t typical)
-{
-    int64_t low;
-    int64_t high;
-
-    kit_host->dim_bounds(program->kit->graph, dim, &low, &high);
-    return typical < low ? low : typical > high ? high : typical;
-}
-
 /* The sizes at a batch of `items`, where they are open. */
 static struct gemm_sizes guess_sizes(const struct cuda_program *program,
                                      const struct cuda_gemm *gemm, int64_t items)
 {
     return (struct gemm_sizes){
-        .batches = guess(program, gemm->chain->batches, items),
-        .rows = guess(program, gemm->chain->rows, gemm->item_rows * items),
-        .columns = guess(program, gemm->chain->columns, 256),
-        .blocks = guess(program, gemm->blocks, 4),
+        .batches = kit_guess(program->kit, gemm->chain->batches, items),
+        .rows = kit_guess(program->kit, gemm->chain->rows, gemm->item_rows * items),
+        .columns = kit_guess(program->kit, gemm->chain->columns, 256),
+        .blocks = kit_guess(program->kit, gemm->blocks, 4),
     };
 }
 

@@ -44,19 +44,6 @@ bool cuda_view_is_wide(const struct cuda_program *program, const struct kit_view
                               (int64_t)(16 / shunt_dtype_size(view->dtype)));
 }
 
-bool cuda_view_is_fixed(const struct kit_view *view)
-{
-    for (size_t axis = 0; axis < view->rank; axis++)
-        if (!shunt_dim_is_constant(view->dims[axis]) || !shunt_dim_is_constant(view->strides[axis]))
-            return false;
-    return shunt_dim_is_constant(view->offset);
-}
-
-bool cuda_view_is_fixed_constant(const struct cuda_program *program, const struct kit_view *view)
-{
-    return cuda_view_is_fixed(view) && program->kit->buffers[view->buffer].storage == KIT_CONSTANT;
-}
-
 static shunt_status add_step(struct cuda_program *program, const struct kit_step *step)
 {
     if (cuda_gemm_fits(program, step))
@@ -64,11 +51,14 @@ static shunt_status add_step(struct cuda_program *program, const struct kit_step
     if (cuda_attention_fits(program, step))
         return cuda_attention_add(program, step);
 
+    const struct kit_dialect *dialect = &program->device->dialect;
     struct cuda_task *task = cuda_task_add(program, step, NULL, 1);
+    int variants[KIT_MOST_VARIANTS];
 
     if (!task)
         return SHUNT_ERROR_MEMORY;
-    return kit_kernel_generate(program->kit, step, &program->device->dialect, &task->kernels->code);
+    kit_variants_choose(program->kit, step, dialect, false, variants);
+    return kit_kernel_generate(program->kit, step, dialect, variants[0], &task->kernels->code);
 }
 
 static enum cuda_engine choose_engine(const struct cuda_device *device, const shunt_scope *scope)

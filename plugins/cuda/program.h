@@ -63,11 +63,6 @@ struct kit_writer *cuda_tensor_writer(struct cuda_program *program, shunt_dtype 
 bool cuda_view_is_wide(const struct cuda_program *program, const struct kit_view *view,
                        size_t axis);
 
-/* Whether a view has no symbol in its dims, strides or offset, and whether it is of a constant too.
- */
-bool cuda_view_is_fixed(const struct kit_view *view);
-bool cuda_view_is_fixed_constant(const struct cuda_program *program, const struct kit_view *view);
-
 bool cuda_attention_fits(const struct cuda_program *program, const struct kit_step *step);
 shunt_status cuda_attention_add(struct cuda_program *program, const struct kit_step *step);
 

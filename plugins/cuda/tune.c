@@ -165,7 +165,7 @@ static bool is_timeable(const struct cuda_program *program, const struct cuda_ta
     for (size_t i = 0; i < code->argument_count; i++)
         if (!shunt_dim_is_constant(program->kit->buffers[code->arguments[i].buffer].elements))
             return false;
-    return code->size_count == 0 && code->groups > 0 && cuda_view_is_fixed(&a) &&
+    return code->size_count == 0 && code->groups > 0 && kit_view_is_fixed(&a) &&
            shunt_dim_is_constant(program->kit->buffers[a.buffer].elements);
 }
 

@@ -6,46 +6,18 @@
 /* Setting arguments changes a cl_kernel, so each binding has its own. */
 struct binding {
     struct kit_calls *calls;
-    cl_kernel kernels[]; /* NULL for a step with no work at this shape */
+    cl_kernel kernels[]; /* one for each call */
 };
 
-static shunt_status supports_value(const struct opencl_device *device, const shunt_graph *graph,
-                                   const shunt_value *value)
-{
-    const shunt_value_info *info = kit_host->value_info(value);
-    double least_elements = 1;
-
-    if (info->dtype == SHUNT_F64 && !device->has_f64)
-        return kit_host->fail(SHUNT_ERROR_UNSUPPORTED, "this device has no f64 arithmetic");
-    for (size_t axis = 0; axis < info->rank; axis++) {
-        int64_t lowest;
-        int64_t highest;
-
-        kit_host->dim_bounds(graph, info->dims[axis], &lowest, &highest);
-        least_elements *= lowest > 0 ? (double)lowest : 0;
-    }
-    if (least_elements > INT32_MAX)
-        return kit_host->fail(SHUNT_ERROR_UNSUPPORTED,
-                              "a tensor has more elements than 32-bit indices reach");
-    if (least_elements * (double)shunt_dtype_size(info->dtype) > (double)device->max_buffer_bytes)
-        return kit_host->fail(SHUNT_ERROR_UNSUPPORTED,
-                              "a tensor is past this device's limit for one buffer");
-    return SHUNT_OK;
-}
-
-static shunt_status supports(void *device, const shunt_scope *scope, const shunt_graph *graph,
+static shunt_status supports(void *opened, const shunt_scope *scope, const shunt_graph *graph,
                              const shunt_node *node)
 {
-    const shunt_node_info *info = kit_host->node_info(node);
-    shunt_status status = kit_supports(graph, node);
+    const struct opencl_device *device = opened;
 
     (void)scope;
-    for (size_t i = 0; i < info->input_count && status == SHUNT_OK; i++)
-        if (info->inputs[i])
-            status = supports_value(device, graph, info->inputs[i]);
-    for (size_t i = 0; i < info->output_count && status == SHUNT_OK; i++)
-        status = supports_value(device, graph, info->outputs[i]);
-    return status;
+    if (!device->has_f64 && kit_node_touches(node, SHUNT_F64))
+        return kit_host->fail(SHUNT_ERROR_UNSUPPORTED, "this device has no f64 arithmetic");
+    return kit_sequence_supports(&device->compiler, graph, node);
 }
 
 static shunt_status compile(void *opened, const shunt_scope *scope, const shunt_graph *segment,
@@ -78,12 +50,10 @@ static void release(void *program, void *bound)
 
 static shunt_status bind_step(struct binding *binding, size_t index)
 {
-    const struct kit_compiled *step = &binding->calls->sequence->steps[index];
-    const struct kit_call *call = &binding->calls->steps[index];
+    const struct kit_call *call = &binding->calls->items[index];
+    const struct kit_compiled *step = call->compiled;
     cl_int error;
 
-    if (call->groups == 0)
-        return SHUNT_OK;
     binding->kernels[index] = clCreateKernel(step->code, KIT_ENTRY, &error);
     for (size_t i = 0; i < step->kernel.size_count && error == CL_SUCCESS; i++)
         error =
@@ -104,7 +74,7 @@ static shunt_status bind_shape(void *program, const shunt_shape *shape, void **b
 
     shunt_status status = kit_calls_create(sequence, shape, &binding->calls, scratch_bytes);
 
-    for (size_t i = 0; i < count && status == SHUNT_OK; i++)
+    for (size_t i = 0; status == SHUNT_OK && i < binding->calls->count; i++)
         status = bind_step(binding, i);
     if (status == SHUNT_OK)
         *bound = binding;
@@ -116,9 +86,9 @@ static shunt_status bind_shape(void *program, const shunt_shape *shape, void **b
 static cl_int enqueue(const struct binding *binding, size_t index, const shunt_launch *launch,
                       cl_command_queue queue, cl_event *event)
 {
-    const struct kit_kernel *kernel = &binding->calls->sequence->steps[index].kernel;
+    const struct kit_kernel *kernel = &binding->calls->items[index].compiled->kernel;
     const size_t group_size = (size_t)kernel->group_size;
-    const size_t threads = (size_t)binding->calls->steps[index].groups * group_size;
+    const size_t threads = (size_t)binding->calls->items[index].groups * group_size;
     cl_kernel code = binding->kernels[index];
 
     for (cl_uint i = 0; i < kernel->argument_count; i++) {
@@ -141,9 +111,8 @@ static shunt_status run(void *bound, const shunt_launch *launch)
     cl_command_queue queue = opencl_queue(sequence->compiler->device, launch->stream);
     cl_int error = CL_SUCCESS;
 
-    for (size_t i = 0; i < sequence->program->step_count && error == CL_SUCCESS; i++)
-        if (binding->kernels[i])
-            error = enqueue(binding, i, launch, queue, NULL);
+    for (size_t i = 0; i < binding->calls->count && error == CL_SUCCESS; i++)
+        error = enqueue(binding, i, launch, queue, NULL);
     return opencl_check(error == CL_SUCCESS ? clFlush(queue) : error, "launching a kernel");
 }
 
@@ -170,7 +139,6 @@ static shunt_status profile(void *bound, const shunt_launch *launch, shunt_span_
                             void *user)
 {
     const struct binding *binding = bound;
-    const struct kit_program *program = binding->calls->sequence->program;
     const struct opencl_device *device = binding->calls->sequence->compiler->device;
     cl_ulong origin = 0;
     cl_int error;
@@ -180,44 +148,45 @@ static shunt_status profile(void *bound, const shunt_launch *launch, shunt_span_
     if (!queue)
         return opencl_check(error, "creating a queue");
     error = clFinish(opencl_queue(device, launch->stream));
-    for (size_t i = 0; i < program->step_count && error == CL_SUCCESS; i++) {
+    for (size_t i = 0; i < binding->calls->count && error == CL_SUCCESS; i++) {
         cl_ulong times[2];
 
-        if (!binding->kernels[i] ||
-            (error = time_step(binding, i, launch, queue, times)) != CL_SUCCESS)
-            continue;
+        error = time_step(binding, i, launch, queue, times);
+        if (error != CL_SUCCESS)
+            break;
         origin = origin ? origin : times[0];
-        span(user, program->steps[i].label, (double)(times[0] - origin) / 1e6,
+        span(user, binding->calls->items[i].step->label, (double)(times[0] - origin) / 1e6,
              (double)(times[1] - times[0]) / 1e6);
     }
     clReleaseCommandQueue(queue);
     return opencl_check(error, "timing a kernel");
 }
 
+const shunt_backend opencl_backend = {
+    .size = sizeof opencl_backend,
+    .priority = 30,
+    .last_op = SHUNT_OP_LAST,
+    .last_dtype = SHUNT_DTYPE_LAST,
+    .devices = opencl_devices,
+    .open = opencl_open,
+    .close = opencl_close,
+    .supports = supports,
+    .compile = compile,
+    .bind = bind_shape,
+    .run = run,
+    .release = release,
+    .memory = &opencl_memory,
+    .profile = profile,
+};
+
 const shunt_plugin *shunt_plugin_entry(const shunt_host *host)
 {
-    static const shunt_backend backend = {
-        .size = sizeof backend,
-        .priority = 30,
-        .last_op = SHUNT_OP_LAST,
-        .last_dtype = SHUNT_DTYPE_LAST,
-        .devices = opencl_devices,
-        .open = opencl_open,
-        .close = opencl_close,
-        .supports = supports,
-        .compile = compile,
-        .bind = bind_shape,
-        .run = run,
-        .release = release,
-        .memory = &opencl_memory,
-        .profile = profile,
-    };
     static const shunt_plugin plugin = {
         .size = sizeof plugin,
         .abi = SHUNT_PLUGIN_ABI,
         .name = "opencl",
         .description = "generated kernels on OpenCL 1.2 devices",
-        .backend = &backend,
+        .backend = &opencl_backend,
     };
 
     kit_host = host;

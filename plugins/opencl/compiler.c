@@ -85,9 +85,11 @@ static shunt_status build_source(const struct opencl_device *device, const char 
     return status;
 }
 
-shunt_status opencl_build(void *opened, const shunt_scope *scope, const char *source, void **code)
+shunt_status opencl_build(void *opened, const shunt_scope *scope, const struct kit_kernel *kernel,
+                          void **code)
 {
     const struct opencl_device *device = opened;
+    const char *source = kernel->source;
     shunt_status status = SHUNT_OK;
     char *key;
 
@@ -106,7 +108,8 @@ shunt_status opencl_build(void *opened, const shunt_scope *scope, const char *so
     return status;
 }
 
-void opencl_release_code(void *code)
+void opencl_release_code(void *opened, void *code)
 {
+    (void)opened;
     clReleaseProgram(code);
 }

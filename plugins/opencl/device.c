@@ -154,7 +154,6 @@ static void read_limits(struct opencl_device *device)
     const int64_t group_size = (int64_t)query_number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE);
 
     device->has_f64 = query_number(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
-    device->max_buffer_bytes = query_number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
     device->build_options =
         query_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
             ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
@@ -163,13 +162,16 @@ static void read_limits(struct opencl_device *device)
         /* A buffer takes 16 bytes of the arguments, and half of them are left for sizes. */
         .target = {.channels_last_from = 8,
                    .merge_matmuls = true,
-                   .max_buffers = query_number(id, CL_DEVICE_MAX_PARAMETER_SIZE) / 32},
+                   .max_buffers = query_number(id, CL_DEVICE_MAX_PARAMETER_SIZE) / 32,
+                   .max_buffer_bytes = query_number(id, CL_DEVICE_MAX_MEM_ALLOC_SIZE)},
         /* Drivers often refuse larger workgroups to kernels that use many registers. */
         .dialect = {.prelude = dialect_source,
                     .max_group_size = group_size < 256 ? group_size : 256,
                     .max_shared_bytes = (int64_t)query_number(id, CL_DEVICE_LOCAL_MEM_SIZE),
                     .subgroup_size = 1,
                     .compute_units = (int64_t)query_number(id, CL_DEVICE_MAX_COMPUTE_UNITS)},
+        .identity = device->identity,
+        .backend = &opencl_backend,
         .device = device,
         .compile = opencl_build,
         .release = opencl_release_code,
@@ -184,8 +186,8 @@ static shunt_status open_device(cl_device_id id, void **opened)
     if (!device)
         return opencl_check(error, "opening a device");
     device->id = id;
-    read_limits(device);
     device->identity = identify(id);
+    read_limits(device);
     if (device->identity)
         device->context = clCreateContext(NULL, 1, &id, NULL, NULL, &error);
     if (device->context)

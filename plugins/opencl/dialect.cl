@@ -16,7 +16,13 @@
 #define KIT_UNROLL _Pragma("unroll")
 #define KIT_THREAD ((int)get_local_id(0))
 #define KIT_GROUP ((int)get_group_id(0))
-#define KIT_SHARED(type, name, count) __local KIT_VALUE(type) name[count]
+#define KIT_NO_UNROLL _Pragma("unroll 1")
+#define KIT_STRUCT(name)                                                                           \
+    typedef struct name name;                                                                      \
+    struct name
+#define KIT_SHARED(type, name, count) __local type name[count]
+#define KIT_BEFORE_KERNEL(declarations)
+#define KIT_IN_KERNEL(declarations) declarations
 #define KIT_BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 
 /* A buffer is a memory object and an offset in bytes, since sub-buffers may need more alignment
@@ -31,7 +37,8 @@
 #define KIT_CAST(type, x) ((KIT_VALUE(type))(x))
 #define KIT_TO_BITS(type, x) KIT_JOIN(kit_encode_, type)(x)
 #define KIT_FROM_BITS(type, x) KIT_JOIN(kit_decode_, type)(x)
-#define KIT_U64(digits) digits##ul
+#define KIT_QUAD(type) KIT_JOIN(kit_quad_, type)
+#define KIT_QUAD_OF(type, x, y, z, w) ((KIT_QUAD(type))(x, y, z, w))
 #define KIT_F64(digits) digits
 #define KIT_MATH(name) name
 
@@ -58,6 +65,7 @@ KIT_FUNCTION ushort kit_bf16_bits(float x)
 #define KIT_DEFINE_TYPE(name, bits, value, encoded, decoded)                                       \
     typedef bits kit_bits_##name;                                                                  \
     typedef value kit_value_##name;                                                                \
+    typedef value##4 kit_quad_##name;                                                              \
     KIT_FUNCTION bits kit_encode_##name(value x)                                                   \
     {                                                                                              \
         return encoded;                                                                            \

@@ -14,11 +14,11 @@ static shunt_status allocate(void *opened, uint64_t bytes, void **handle)
     const struct opencl_device *device = opened;
     cl_int error;
 
-    if (bytes > device->max_buffer_bytes)
+    if (bytes > device->compiler.target.max_buffer_bytes)
         return kit_host->fail(SHUNT_ERROR_MEMORY,
                               "%" PRIu64 " bytes are past this device's limit of %" PRIu64
                               " for one buffer",
-                              bytes, device->max_buffer_bytes);
+                              bytes, device->compiler.target.max_buffer_bytes);
     *handle = clCreateBuffer(device->context, CL_MEM_READ_WRITE, bytes ? bytes : 1, NULL, &error);
     return opencl_check(error, "allocating a buffer");
 }

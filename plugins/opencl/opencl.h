@@ -14,7 +14,6 @@ struct opencl_device {
     char *identity;         /* of the device and its driver, for the disk cache */
     const char *build_options;
     bool has_f64;
-    uint64_t max_buffer_bytes;
     struct kit_compiler compiler;
 };
 
@@ -27,10 +26,12 @@ shunt_status opencl_open(const shunt_scope *scope, size_t index, void **opened);
 void opencl_close(void *opened);
 
 /* The code is a cl_program. */
-shunt_status opencl_build(void *opened, const shunt_scope *scope, const char *source, void **code);
-void opencl_release_code(void *code);
+shunt_status opencl_build(void *opened, const shunt_scope *scope, const struct kit_kernel *kernel,
+                          void **code);
+void opencl_release_code(void *opened, void *code);
 
 extern const shunt_memory opencl_memory;
+extern const shunt_backend opencl_backend;
 
 static inline cl_command_queue opencl_queue(const struct opencl_device *device, void *stream)
 {

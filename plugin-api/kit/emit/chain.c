@@ -160,16 +160,19 @@ static void write_position(const struct emitter *emitter, const struct kit_view 
     const struct kit_phrase moved = place(emitter, width);
     const bool along_rows = emitter->lanes->along_rows;
     const bool wide = view->buffer == KIT_NO_BUFFER;
+    size_t terms = 0;
 
-    kit_write(writer, "%s",
-              wide && shunt_dim_is_constant(view->offset)
-                  ? kit_integer(SHUNT_I64, view->offset).text
-                  : kit_size(writer, view->offset).text);
-    kit_write_distance(writer, view, 0, chain->batch_rank, "kit_batch", wide);
-    kit_write_distance(writer, view, chain->batch_rank, chain->row_rank,
-                       along_rows ? moved.text : "kit_row", wide);
-    kit_write_distance(writer, view, chain->batch_rank + chain->row_rank, chain->column_rank,
-                       along_rows ? "kit_column" : moved.text, wide);
+    if (!wide)
+        kit_write(writer, "%s", kit_size(writer, view->offset).text);
+    terms += kit_write_distance(writer, view, 0, chain->batch_rank, "kit_batch", wide);
+    terms += kit_write_distance(writer, view, chain->batch_rank, chain->row_rank,
+                                along_rows ? moved.text : "kit_row", wide);
+    terms += kit_write_distance(writer, view, chain->batch_rank + chain->row_rank,
+                                chain->column_rank, along_rows ? "kit_column" : moved.text, wide);
+    if (wide)
+        kit_write(writer, "%s", kit_wide_size(writer, view->offset).text);
+    while (wide && terms-- > 0)
+        kit_write(writer, ")");
 }
 
 static struct kit_phrase value_of(const struct emitter *emitter, size_t index)
@@ -194,7 +197,7 @@ static void write_read(const struct emitter *emitter, size_t index)
     if (term->kind == KIT_GATHER) {
         const struct kit_phrase extent = kit_size(writer, term->extent);
 
-        kit_write(writer, " + kit_clamp_index(%s, %s) * %s",
+        kit_write(writer, " + kit_clamp_index(KIT_CAST(i64, %s), %s) * %s",
                   value_of(emitter, term->arguments[0]).text, extent.text,
                   kit_size(writer, term->stride).text);
     }
@@ -230,7 +233,9 @@ static void write_value(const struct emitter *emitter, size_t index)
                   shunt_dtype_name(term->view.dtype), index, width, width);
         break;
     case KIT_INDEX:
+        kit_write(writer, "KIT_CAST(%s, ", shunt_dtype_name(term->dtype));
         write_position(emitter, &term->view, 1);
+        kit_write(writer, ")");
         break;
     case KIT_LITERAL:
         kit_write(writer, "%s",
@@ -287,7 +292,8 @@ static void want_stores(const struct emitter *emitter)
 
 static void write_inputs_type(const struct emitter *emitter)
 {
-    kit_write(emitter->writer, "typedef struct {\n    int kit_never_empty;\n");
+    kit_write(emitter->writer, "KIT_STRUCT(%s_inputs) {\n    int kit_never_empty;\n",
+              emitter->lanes->name);
     for (size_t i = 0; i < emitter->chain->term_count; i++) {
         const struct kit_term *term = &emitter->chain->terms[i];
         const struct term_facts *facts = &emitter->facts[i];
@@ -297,7 +303,7 @@ static void write_inputs_type(const struct emitter *emitter)
                       shunt_dtype_name(term->view.dtype), facts->access.width, i,
                       facts->access.count);
     }
-    kit_write(emitter->writer, "} %s_inputs;\n", emitter->lanes->name);
+    kit_write(emitter->writer, "};\n");
 }
 
 /* Plain loads go first, so that none waits for a gather's index. */

@@ -18,18 +18,21 @@ struct patterns {
     const char *half;   /* and only needed to 16 bits */
     const char *signed_integer;
     const char *boolean;
+    const char *paired; /* a 64-bit integer, in a dialect that has none */
 };
 
 #define WRAPPING(sign) "KIT_CAST($U, $0) " sign " KIT_CAST($U, $1)"
 #define NEGATED "KIT_CAST($T, 0 - KIT_CAST($U, $0))"
-#define POWER "kit_power(KIT_CAST(u64, $0), KIT_CAST(u64, $1))"
+#define POWER "KIT_CAST($T, kit_power(KIT_CAST(u64, $0), KIT_CAST(u64, $1)))"
 #define MATH(name) "KIT_MATH(" name ")($0)"
 
 static const struct patterns op_patterns[] = {
-    [SHUNT_OP_NEG] = {NEGATED, .real = "-$0"},
-    [SHUNT_OP_ABS] = {"$0", .real = MATH("fabs"), .signed_integer = "$0 < 0 ? " NEGATED " : $0"},
+    [SHUNT_OP_NEG] = {NEGATED, .real = "-$0", .paired = "kit_pair_negate($0)"},
+    [SHUNT_OP_ABS] = {"$0", .real = MATH("fabs"), .signed_integer = "$0 < 0 ? " NEGATED " : $0",
+                      .paired = "kit_pair_abs($0)"},
     [SHUNT_OP_SIGN] = {"$0 != 0", .real = "$0 > 0 ? #(1.0) : $0 < 0 ? -#(1.0) : $0",
-                       .signed_integer = "$0 > 0 ? 1 : $0 < 0 ? -1 : 0"},
+                       .signed_integer = "$0 > 0 ? 1 : $0 < 0 ? -1 : 0",
+                       .paired = "kit_pair_sign($0)"},
     [SHUNT_OP_NOT] = {"~$0", .boolean = "$0 == 0"},
     [SHUNT_OP_FLOOR] = {"$0", .real = MATH("floor")},
     [SHUNT_OP_CEIL] = {"$0", .real = MATH("ceil")},
@@ -46,28 +49,39 @@ static const struct patterns op_patterns[] = {
     [SHUNT_OP_TANH] = {.real = "KIT_MATH(tanh)($0 > 20 ? #(20.0) : $0 < -20 ? -#(20.0) : $0)",
                        .half = "kit_fast_tanh($0)"},
     [SHUNT_OP_ERF] = {.real = MATH("erf")},
-    [SHUNT_OP_ADD] = {WRAPPING("+"), .real = "$0 + $1", .boolean = "$0 | $1"},
-    [SHUNT_OP_SUB] = {WRAPPING("-"), .real = "$0 - $1"},
-    [SHUNT_OP_MUL] = {WRAPPING("*"), .real = "$0 * $1"},
-    [SHUNT_OP_DIV] = {"$1 == 0 ? 0 : $0 / $1", .real = "$0 / $1", .half = "kit_fast_divide($0, $1)",
-                      .signed_integer = "$1 == 0 ? 0 : $1 == -1 ? " NEGATED " : $0 / $1"},
+    [SHUNT_OP_ADD] = {WRAPPING("+"), .real = "$0 + $1", .boolean = "$0 | $1",
+                      .paired = "kit_pair_add($0, $1)"},
+    [SHUNT_OP_SUB] = {WRAPPING("-"), .real = "$0 - $1",
+                      .paired = "kit_pair_add($0, kit_pair_negate($1))"},
+    [SHUNT_OP_MUL] = {WRAPPING("*"), .real = "$0 * $1", .paired = "kit_pair_multiply($0, $1)"},
+    [SHUNT_OP_DIV] = {"$1 == 0 ? 0 : $0 / $1", .real = "$0 / $1",
+                      .single = "kit_divide_f32($0, $1)", .half = "kit_fast_divide($0, $1)",
+                      .signed_integer = "$1 == 0 ? 0 : $1 == -1 ? " NEGATED " : $0 / $1",
+                      .paired = "kit_pair_divide($0, $1, false)"},
     [SHUNT_OP_REM] = {"$1 == 0 ? 0 : $0 % $1", .real = "KIT_MATH(fmod)($0, $1)",
-                      .signed_integer = "$1 == 0 || $1 == -1 ? 0 : $0 % $1"},
+                      .signed_integer = "$1 == 0 || $1 == -1 ? 0 : $0 - $0 / $1 * $1",
+                      .paired = "kit_pair_divide($0, $1, true)"},
     [SHUNT_OP_POW] = {POWER, .real = "KIT_MATH(pow)($0, $1)",
-                      .signed_integer = "$1 < 0 && $0 != 1 && $0 != -1 ? 0 : " POWER},
-    [SHUNT_OP_MIN] = {"KIT_MIN_OR_NAN($0, $1)", .single = "kit_min_f32($0, $1)"},
-    [SHUNT_OP_MAX] = {"KIT_MAX_OR_NAN($0, $1)", .single = "kit_max_f32($0, $1)"},
+                      .signed_integer = "$1 < 0 && $0 != 1 && $0 != -1 ? 0 : " POWER,
+                      .paired = "kit_pair_power($0, $1)"},
+    [SHUNT_OP_MIN] = {"KIT_MIN_OR_NAN($0, $1)", .single = "kit_min_f32($0, $1)",
+                      .paired = "kit_pair_less($0, $1) ? $0 : $1"},
+    [SHUNT_OP_MAX] = {"KIT_MAX_OR_NAN($0, $1)", .single = "kit_max_f32($0, $1)",
+                      .paired = "kit_pair_less($0, $1) ? $1 : $0"},
     [SHUNT_OP_AND] = {"$0 & $1"},
     [SHUNT_OP_OR] = {"$0 | $1"},
     [SHUNT_OP_XOR] = {"$0 ^ $1"},
-    [SHUNT_OP_SHIFT_LEFT] = {"KIT_CAST($U, $1) < $B ? " WRAPPING("<<") " : 0"},
+    [SHUNT_OP_SHIFT_LEFT] = {"KIT_CAST($U, $1) < $B ? " WRAPPING("<<") " : 0",
+                             .paired = "kit_pair_left($0, $1)"},
     [SHUNT_OP_SHIFT_RIGHT] = {"KIT_CAST($U, $1) < $B ? $0 >> $1 : 0",
-                              .signed_integer = "$0 >> (KIT_CAST($U, $1) < $B ? $1 : $B - 1)"},
+                              .signed_integer = "$0 >> (KIT_CAST($U, $1) < $B ? $1 : $B - 1)",
+                              .paired = "kit_pair_right($0, $1)"},
     [SHUNT_OP_EQUAL] = {"$0 == $1"},
-    [SHUNT_OP_LESS] = {"$0 < $1"},
-    [SHUNT_OP_LESS_EQUAL] = {"$0 <= $1"},
+    [SHUNT_OP_LESS] = {"$0 < $1", .paired = "kit_pair_less($0, $1)"},
+    [SHUNT_OP_LESS_EQUAL] = {"$0 <= $1", .paired = "!kit_pair_less($1, $0)"},
     [SHUNT_OP_SELECT] = {"$0 != 0 ? $1 : $2"},
-    [SHUNT_OP_RELU] = {"$0 < 0 ? 0 : $0", .single = "kit_max_f32($0, 0.0f)"},
+    [SHUNT_OP_RELU] = {"$0 < 0 ? 0 : $0", .single = "kit_max_f32($0, 0.0f)",
+                       .paired = "kit_pair_less($0, KIT_CAST($T, 0)) ? KIT_CAST($T, 0) : $0"},
     [SHUNT_OP_SIGMOID] = {.real = "1 / (1 + KIT_MATH(exp)(-$0))", .half = "kit_fast_sigmoid($0)"},
     [SHUNT_OP_GELU] = {.real = "#(0.5) * $0 * (1 + KIT_MATH(erf)($0 * #(0.70710678118654752)))",
                        .half = "kit_fast_gelu($0)"},
@@ -94,31 +108,30 @@ static int bits_of(shunt_dtype dtype)
     return dtype == SHUNT_BOOL ? 1 : 8 * (int)shunt_dtype_size(dtype);
 }
 
+/* By its bits, which no locale and no compiler's reading of decimals can change. */
 struct kit_phrase kit_real(shunt_dtype dtype, double value)
 {
-    const bool wide = dtype == SHUNT_F64;
-    const int decimals = wide ? 16 : 8;
+    const union {
+        double real;
+        int64_t bits;
+    } wide = {value};
+    const union {
+        float real;
+        uint32_t bits;
+    } narrow = {(float)value};
 
-    if (!wide)
-        value = (float)value;
-
-    const char *sign = signbit(value) ? "-" : "";
-
-    if (!isfinite(value))
-        return kit_phrase("KIT_CAST(%s, %s%s)", shunt_dtype_name(dtype), sign,
-                          isnan(value) ? "KIT_NAN" : "KIT_INFINITY");
-
-    /* The locale chooses what printf puts after the first digit, so that is skipped. */
-    const struct kit_phrase printed = kit_phrase("%.*e", decimals, fabs(value));
-    const char *fraction = strrchr(printed.text, 'e') - decimals;
-
-    return kit_phrase(wide ? "(%sKIT_F64(%c.%s))" : "(%s%c.%sf)", sign, printed.text[0], fraction);
+    if (dtype == SHUNT_F64)
+        return kit_phrase("KIT_FROM_BITS(f64, %s)", kit_integer(SHUNT_U64, wide.bits).text);
+    return kit_phrase("KIT_FROM_BITS(f32, 0x%" PRIx32 "u)", narrow.bits);
 }
 
 struct kit_phrase kit_integer(shunt_dtype dtype, int64_t value)
 {
-    return kit_phrase("KIT_CAST(%s, KIT_U64(0x%" PRIx64 "))", shunt_dtype_name(dtype),
-                      (uint64_t)value);
+    if (dtype == SHUNT_I64 || dtype == SHUNT_U64)
+        return kit_phrase("KIT_CAST(%s, KIT_U64(0x%" PRIx32 "u, 0x%" PRIx32 "u))",
+                          shunt_dtype_name(dtype), (uint32_t)((uint64_t)value >> 32),
+                          (uint32_t)value);
+    return kit_phrase("KIT_CAST(%s, 0x%" PRIx32 "u)", shunt_dtype_name(dtype), (uint32_t)value);
 }
 
 static struct kit_phrase extreme(shunt_dtype dtype, bool highest)
@@ -131,8 +144,10 @@ static struct kit_phrase extreme(shunt_dtype dtype, bool highest)
     return kit_integer(dtype, (int64_t)(highest ? top : is_signed(dtype) ? ~top : 0));
 }
 
-static const char *choose(const struct patterns *patterns, shunt_dtype dtype)
+static const char *choose(const struct patterns *patterns, shunt_dtype dtype, bool pairs)
 {
+    if (patterns->paired && pairs && (dtype == SHUNT_I64 || dtype == SHUNT_U64))
+        return patterns->paired;
     if (patterns->half && is_half(dtype))
         return patterns->half;
     if (patterns->single && kit_computed_dtype(dtype) == SHUNT_F32)
@@ -169,28 +184,29 @@ static void expand(struct kit_writer *writer, const char *pattern, shunt_dtype d
     }
 }
 
-/* The function that takes a value to f32 without spoiling a later rounding to 16 bits. */
-static const char *narrowing(shunt_dtype from)
+/* A value as an f32 that does not spoil a later rounding to 16 bits. */
+static struct kit_phrase narrowed(shunt_dtype from, const char *x)
 {
     if (from == SHUNT_F64)
-        return "kit_odd_from_f64";
+        return kit_phrase("kit_odd_from_f64(%s)", x);
     if (shunt_dtype_is_float(from) || bits_of(from) < 32)
-        return "";
-    return is_signed(from) ? "kit_odd_from_signed" : "kit_odd_from_unsigned";
+        return kit_phrase("KIT_CAST(f32, %s)", x);
+    return kit_phrase(is_signed(from) ? "kit_odd_from_signed(KIT_CAST(i64, %s))"
+                                      : "kit_odd_from_unsigned(KIT_CAST(u64, %s))",
+                      x);
 }
 
 static void write_cast(struct kit_writer *writer, shunt_dtype to, shunt_dtype from, const char *x)
 {
     if (to == SHUNT_BOOL) {
-        kit_write(writer, "%s != 0", x);
+        kit_write(writer, "%s != KIT_CAST(%s, 0)", x, shunt_dtype_name(from));
     } else if (is_half(to)) {
-        kit_write(writer, "KIT_ROUND(%s, KIT_CAST(f32, %s(%s)))", shunt_dtype_name(to),
-                  narrowing(from), x);
+        kit_write(writer, "KIT_ROUND(%s, %s)", shunt_dtype_name(to), narrowed(from, x).text);
     } else if (shunt_dtype_is_float(from) && !shunt_dtype_is_float(to)) {
         const double limit = ldexp(1, bits_of(to) - is_signed(to));
 
-        kit_write(writer, "%s != %s ? 0 : %s >= %s ? %s : %s <= %s ? %s : KIT_CAST(%s, %s)", x, x,
-                  x, kit_real(from, limit).text, extreme(to, true).text, x,
+        kit_write(writer, "%s != %s ? %s : %s >= %s ? %s : %s <= %s ? %s : KIT_CAST(%s, %s)", x, x,
+                  kit_integer(to, 0).text, x, kit_real(from, limit).text, extreme(to, true).text, x,
                   kit_real(from, is_signed(to) ? -limit : 0).text, extreme(to, false).text,
                   shunt_dtype_name(to), x);
     } else {
@@ -211,19 +227,19 @@ static void write_bitcast(struct kit_writer *writer, shunt_dtype to, shunt_dtype
         kit_write(writer, "%s", bits.text);
 }
 
-static const char *pattern_of(const struct kit_term *term, shunt_dtype from)
+static const char *pattern_of(const struct kit_term *term, shunt_dtype from, bool pairs)
 {
     if (term->op == SHUNT_OP_GELU && term->tanh_form)
-        return choose(&gelu_tanh_patterns, from);
+        return choose(&gelu_tanh_patterns, from, pairs);
     if ((size_t)term->op >= sizeof op_patterns / sizeof *op_patterns)
         return NULL;
-    return choose(&op_patterns[term->op], from);
+    return choose(&op_patterns[term->op], from, pairs);
 }
 
 void kit_write_apply(struct kit_writer *writer, const struct kit_term *term, shunt_dtype from,
                      const struct kit_phrase arguments[3])
 {
-    const char *pattern = pattern_of(term, from);
+    const char *pattern = pattern_of(term, from, writer->dialect->paired_integers);
 
     kit_write(writer, "KIT_CAST(%s, ", shunt_dtype_name(term->dtype));
     if (term->op == SHUNT_OP_CAST)

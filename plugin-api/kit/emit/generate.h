@@ -12,16 +12,15 @@ struct kit_grid {
 struct kit_grid kit_generate_rows(struct kit_writer *writer, const struct kit_step *step);
 /* A pool, or a conv with one channel and one filter in each group. */
 struct kit_grid kit_generate_window(struct kit_writer *writer, const struct kit_step *step);
-/* A matmul, or any conv. */
-struct kit_grid kit_generate_product(struct kit_writer *writer, const struct kit_step *step);
+/* A matmul, or any other conv. */
+bool kit_is_product(const struct kit_step *step);
+struct kit_grid kit_generate_product(struct kit_writer *writer, const struct kit_step *step,
+                                     int variant);
 struct kit_grid kit_generate_attention(struct kit_writer *writer, const struct kit_step *step);
 struct kit_grid kit_generate_node(struct kit_writer *writer, const struct kit_step *step);
 
 /* Defines the step's window and its input, X. */
 void kit_define_window(struct kit_writer *writer, const struct kit_step *step);
-
-/* A value to schedule for: the dim itself, or `guess` moved within a symbolic dim's bounds. */
-int64_t kit_typical(const struct kit_writer *writer, shunt_dim dim, int64_t guess);
 
 /* The power of two `wanted`, halved until the device takes workgroups of that size. */
 int64_t kit_group_size(const struct kit_writer *writer, int64_t wanted);

@@ -49,6 +49,10 @@ struct kit_grid kit_generate_node(struct kit_writer *writer, const struct kit_st
     if (op == SHUNT_OP_SORT) {
         kit_define(writer, "DESCENDING", attribute(step, "descending") != 0);
         kit_define(writer, "SORT_LENGTH", length ? length : 1);
+        kit_write(writer, "#define LESS(a, b) ");
+        kit_write_apply(writer, &(struct kit_term){.op = SHUNT_OP_LESS, .dtype = SHUNT_BOOL},
+                        x->dtype, (struct kit_phrase[3]){{"a"}, {"b"}});
+        kit_write(writer, "\n");
         items = kit_times(writer, items, length);
     } else {
         kit_define_combine(writer, "combine", (shunt_combine)attribute(step, "kind"), x->dtype);

@@ -1,137 +1,221 @@
-/* Schedules matmuls and convs for product.kit, and attention for attention.kit. */
+/* Writes matmuls and convs round product.kit. */
 #include "generate.h"
+#include "units.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 static const char product_source[] = {
 #include "plugin-api/kit/emit/product.kit.inc"
 };
 
-static const char attention_source[] = {
-#include "plugin-api/kit/emit/attention.kit.inc"
+/* A constant B is packed as [part][panel][depth][column], so that a tile reads whole lines. */
+enum { WIDEST_PANEL = 32, NARROWEST_PANEL = 8 };
+
+/* B as a view [parts, depth..., columns]. A conv's depth has three axes. */
+struct right {
+    const struct kit_program *program;
+    struct kit_problem problem;
+    struct kit_view view;
+    shunt_dim dims[5];
+    shunt_dim strides[5];
+    int64_t panel;
 };
 
-static void define_distance(struct kit_writer *writer, const char *name,
-                            const struct kit_view *view, size_t first, size_t count)
+/* A conv's depth runs over its window and its channels in the order of the input's memory. */
+static bool has_channels_last(const struct kit_step *step)
 {
-    kit_write(writer, "#define %s(index) (0", name);
-    kit_write_distance(writer, view, first, count, "(index)", false);
+    return step->operands[0].strides[1] == 1;
+}
+
+static void view_right(const struct kit_writer *writer, const struct kit_step *step,
+                       struct right *right)
+{
+    const struct kit_view *weight = &step->operands[1];
+    const size_t *order = has_channels_last(step) ? (size_t[]){2, 3, 1} : (size_t[]){1, 2, 3};
+
+    right->view = *weight;
+    right->view.dims = memcpy(right->dims, weight->dims, 3 * sizeof(shunt_dim));
+    right->view.strides = memcpy(right->strides, weight->strides, 3 * sizeof(shunt_dim));
+    if (step->kind == KIT_MATMUL)
+        return;
+    right->view.rank = 5;
+    right->dims[0] = right->problem.parts;
+    right->strides[0] = kit_times(writer, right->problem.columns, weight->strides[0]);
+    for (size_t i = 0; i < 3; i++) {
+        right->dims[1 + i] = weight->dims[order[i]];
+        right->strides[1 + i] = weight->strides[order[i]];
+    }
+    right->dims[4] = right->problem.columns;
+    right->strides[4] = weight->strides[0];
+}
+
+static shunt_status pack_panels(void *user, void *memory)
+{
+    const struct right *right = user;
+    const size_t last = right->view.rank - 1;
+    const size_t size = shunt_dtype_size(right->view.dtype);
+    const size_t depth = (size_t)right->problem.depth;
+    const size_t line = (size_t)right->panel * size;
+    shunt_status status = SHUNT_OK;
+    struct kit_view panel = right->view;
+    shunt_dim dims[5];
+    char *packed = memory;
+
+    panel.dims = memcpy(dims, right->dims, sizeof dims);
+    dims[0] = 1;
+    for (int64_t part = 0; part < right->problem.parts; part++) {
+        for (int64_t column = 0; column < right->problem.columns && status == SHUNT_OK;
+             column += right->panel, packed += depth * line) {
+            const int64_t left = right->problem.columns - column;
+
+            dims[last] = left < right->panel ? left : right->panel;
+            panel.offset =
+                right->view.offset + part * right->strides[0] + column * right->strides[last];
+            status = kit_constant_read(right->program, &panel, panel.dtype, packed);
+
+            /* Spreads a narrow last panel over its lines. What is left between is never summed. */
+            const size_t used = (size_t)dims[last] * size;
+
+            for (size_t k = depth; used < line && k-- > 0;)
+                memmove(packed + k * line, packed + k * used, used);
+        }
+    }
+    return status;
+}
+
+/* Returns false for a B that is empty, or that padding would take past the limit. */
+static bool define_packed(struct kit_writer *writer, struct right *right)
+{
+    const struct kit_problem *problem = &right->problem;
+    size_t buffer;
+
+    right->panel = WIDEST_PANEL;
+    while (right->panel > NARROWEST_PANEL && right->panel / 2 >= problem->columns)
+        right->panel /= 2;
+
+    const int64_t panels = (problem->columns + right->panel - 1) / right->panel;
+    const struct kit_packing packing = {
+        "panels",          &right->view,
+        right->view.dtype, problem->parts * panels * problem->depth * right->panel,
+        pack_panels,       right};
+
+    if (packing.elements == 0 || (uint64_t)packing.elements > writer->program->max_buffer_bytes /
+                                                                  shunt_dtype_size(packing.dtype))
+        return false;
+    kit_writer_note(writer, kit_pack(writer->program, &packing, &buffer));
+    if (writer->status != SHUNT_OK)
+        return false;
+    kit_define_buffer(writer, "B", buffer, false);
+    kit_define(writer, "PANEL", right->panel);
+    kit_define(writer, "PANELS", panels);
+    kit_write(writer, "#define B_AT(part, depth, column) ((((part) * PANELS + KIT_DIVIDE(column, "
+                      "PANEL)) * DEPTH + (depth)) * PANEL + KIT_MODULO(column, PANEL))\n");
+    return true;
+}
+
+static void define_right(struct kit_writer *writer, const struct kit_step *step,
+                         const struct kit_problem *problem, const struct kit_unit *unit)
+{
+    struct right right = {.program = writer->program, .problem = *problem};
+
+    view_right(writer, step, &right);
+
+    const struct kit_view *view = &right.view;
+    const size_t last = view->rank - 1;
+    const int widest = 16 / (int)shunt_dtype_size(view->dtype);
+
+    if (kit_view_is_fixed_constant(writer->program, view) && define_packed(writer, &right)) {
+        kit_define(writer, "B_WIDTH", widest < unit->piece ? widest : unit->piece);
+        return;
+    }
+    kit_define_buffer(writer, "B", view->buffer, false);
+    kit_define(writer, "B_WIDTH", kit_view_width(writer->program, view, last, (int)unit->piece));
+    kit_write(writer, "#define B_AT(part, depth, column) (%s", kit_size(writer, view->offset).text);
+    kit_write_distance(writer, view, 0, 1, "(part)", false);
+    kit_write_distance(writer, view, 1, last - 1, "(depth)", false);
+    kit_write_distance(writer, view, last, 1, "(column)", false);
     kit_write(writer, ")\n");
 }
 
-static void define_matmul(struct kit_writer *writer, const struct kit_step *step)
+static void define_left(struct kit_writer *writer, const struct kit_step *step,
+                        const struct kit_unit *unit)
 {
     const struct kit_view *a = &step->operands[0];
-    const struct kit_view *b = &step->operands[1];
-    const size_t batch_rank = b->rank - 2;
+    const struct kit_window *window = &step->window;
+    const bool is_conv = step->kind == KIT_CONV;
+    const shunt_dim channels = step->operands[1].dims[1];
+    int width = kit_view_width(writer->program, a, is_conv ? 1 : 2, (int)unit->piece);
 
-    kit_define_view(writer, "A", a, false);
-    kit_define_view(writer, "B", b, false);
-    define_distance(writer, "A_BATCH", a, 0, batch_rank);
-    define_distance(writer, "A_ROW", a, batch_rank, a->rank - 1 - batch_rank);
-    define_distance(writer, "A_DEPTH", a, a->rank - 1, 1);
-    define_distance(writer, "B_BATCH", b, 0, batch_rank);
-    define_distance(writer, "B_DEPTH", b, batch_rank, 1);
-    define_distance(writer, "B_COLUMN", b, batch_rank + 1, 1);
-    kit_define(writer, "DEPTH", a->dims[a->rank - 1]);
-    kit_define(writer, "B_ALONG_DEPTH", b->strides[batch_rank + 1] != 1);
-}
-
-/* The depth runs over (KH, KW, C / groups), so that it follows a channels-last input. */
-static void define_conv(struct kit_writer *writer, const struct kit_step *step)
-{
-    const struct kit_view *weight = &step->operands[1];
-    const shunt_dim *dims = weight->dims;
-    const shunt_dim *strides = weight->strides;
-    const struct kit_view turned = {
-        .dims = (const shunt_dim[]){dims[2], dims[3], dims[1]},
-        .strides = (const shunt_dim[]){strides[2], strides[3], strides[1]},
-    };
-
+    while (!kit_dim_is_multiple(writer->program, channels, width))
+        width /= 2;
+    kit_define(writer, "IS_CONV", is_conv);
+    kit_define(writer, "A_WIDTH", width);
+    if (!is_conv) {
+        kit_define_view(writer, "A", a, false);
+        return;
+    }
     kit_define_window(writer, step);
-    kit_define_view(writer, "B", weight, false);
-    kit_write(writer, "#define B_BATCH(index) 0\n");
-    define_distance(writer, "B_DEPTH", &turned, 0, 3);
-    define_distance(writer, "B_COLUMN", weight, 0, 1);
-    kit_define(writer, "CHANNELS", dims[1] ? dims[1] : 1);
-    kit_define(writer, "DEPTH", kit_times(writer, dims[1], kit_times(writer, dims[2], dims[3])));
-    kit_define(writer, "B_ALONG_DEPTH", true);
+    kit_define(writer, "CHANNELS", channels ? channels : 1);
+    kit_define(writer, "CHANNELS_LAST", has_channels_last(step));
+    kit_define(writer, "PADDED",
+               window->before[0] || window->before[1] || window->after[0] || window->after[1]);
 }
 
-struct kit_grid kit_generate_product(struct kit_writer *writer, const struct kit_step *step)
+static void define_tiling(struct kit_writer *writer, const struct kit_tiling *tiling)
+{
+    kit_define(writer, "GROUP", tiling->threads);
+    kit_define(writer, "DOWN", tiling->down);
+    kit_define(writer, "ACROSS", tiling->across);
+    kit_define(writer, "SLICES", tiling->slices);
+    kit_define(writer, "EACH_ROWS", tiling->each_rows);
+    kit_define(writer, "EACH_COLUMNS", tiling->each_columns);
+    kit_define(writer, "PASS_BLOCKS", tiling->pass_blocks);
+    kit_define(writer, "TILE_ROWS", tiling->rows);
+    kit_define(writer, "TILE_COLUMNS", tiling->columns);
+    kit_define(writer, "TILE_DEPTH", tiling->depth);
+    kit_define(writer, "A_PITCH", tiling->a_pitch);
+    kit_define(writer, "B_PITCH", tiling->b_pitch);
+    kit_define(writer, "SUM_PITCH", tiling->sum_pitch);
+    kit_define(writer, "TILE_PIECES", tiling->pieces);
+}
+
+/* A thread's columns must not straddle two groups of a conv. */
+static int epilogue_width(const struct kit_writer *writer, const struct kit_step *step,
+                          const struct kit_problem *problem, const struct kit_tiling *tiling)
+{
+    const int64_t pass = tiling->pass_blocks * tiling->down * tiling->unit.rows * tiling->columns;
+
+    if (step->kind == KIT_CONV && problem->parts != 1)
+        return kit_dim_is_multiple(writer->program, problem->columns, 4) ? 4 : 1;
+    return tiling->columns >= 8 && pass >= 8 * tiling->threads &&
+                   kit_chain_width(writer->program, &step->chain, false, 8) == 8
+               ? 8
+               : 4;
+}
+
+struct kit_grid kit_generate_product(struct kit_writer *writer, const struct kit_step *step,
+                                     int variant)
 {
     const struct kit_program *program = writer->program;
-    const struct kit_chain *chain = &step->chain;
-    const bool is_conv = step->kind == KIT_CONV;
-    const shunt_dtype dtype = step->operands[0].dtype;
-    const shunt_dim parts = is_conv ? step->window.groups : chain->batches;
-    const shunt_dim columns =
-        is_conv ? kit_dim(program, SHUNT_DIM_DIV, chain->columns, parts) : chain->columns;
-    const bool narrow = kit_typical(writer, columns, 256) <= 32;
-    const bool short_rows = kit_typical(writer, chain->rows, 256) <= 16;
-    int64_t side = 16;
+    const struct kit_problem problem = kit_problem_of(program, step);
+    const struct kit_tiling tiling = kit_tiling_of(program, step, writer->dialect, variant);
+    const shunt_dim row_tiles = kit_dim_ceil_div(program, problem.rows, tiling.rows);
+    const shunt_dim column_tiles = kit_dim_ceil_div(program, problem.columns, tiling.columns);
 
-    while (side > 4 && side * side > writer->dialect->max_group_size)
-        side /= 2;
-
-    const int64_t threads_across = narrow && side > 4 ? side / 2 : side;
-    const int64_t each_rows = short_rows ? 1 : 4;
-    const shunt_dim row_tiles = kit_dim_ceil_div(program, chain->rows, side * each_rows);
-    const shunt_dim column_tiles = kit_dim_ceil_div(program, columns, threads_across * 4);
-
-    kit_write_epilogue(writer, chain,
-                       !is_conv || parts == 1 || kit_dim_is_multiple(program, columns, 4) ? 4 : 1);
-    if (is_conv)
-        define_conv(writer, step);
-    else
-        define_matmul(writer, step);
-    kit_define(writer, "IS_CONV", is_conv);
-    kit_define_type(writer, "TYPE", dtype);
-    kit_define_combine(writer, "add", SHUNT_COMBINE_SUM, dtype);
-    kit_define_combine(writer, "multiply", SHUNT_COMBINE_PRODUCT, dtype);
-    kit_define(writer, "PART_COLUMNS", columns);
-    kit_define(writer, "THREADS_DOWN", side);
-    kit_define(writer, "THREADS_ACROSS", threads_across);
-    kit_define(writer, "EACH_ROWS", each_rows);
-    kit_define(writer, "TILE_DEPTH", threads_across);
+    kit_write_epilogue(writer, &step->chain, epilogue_width(writer, step, &problem, &tiling));
+    kit_write_units(writer, &tiling.unit, step->operands[0].dtype);
+    define_left(writer, step, &tiling.unit);
+    define_right(writer, step, &problem, &tiling.unit);
+    define_tiling(writer, &tiling);
+    kit_define(writer, "SINGLE_PART", problem.parts == 1);
+    kit_define(writer, "PART_COLUMNS", problem.columns);
+    kit_define(writer, "DEPTH", problem.depth);
+    kit_define(writer, "WHOLE_DEPTH", kit_dim_is_multiple(program, problem.depth, tiling.depth));
     kit_define(writer, "ROW_TILES", row_tiles ? row_tiles : 1);
     kit_define(writer, "COLUMN_TILES", column_tiles ? column_tiles : 1);
     kit_write(writer, "%s", product_source);
-    return (struct kit_grid){kit_times(writer, parts, kit_times(writer, row_tiles, column_tiles)),
-                             side * threads_across};
-}
-
-struct kit_grid kit_generate_attention(struct kit_writer *writer, const struct kit_step *step)
-{
-    static const char *const names[] = {"Q", "K", "V", "OUT", "MASK"};
-    const struct kit_program *program = writer->program;
-    const struct kit_view *q = &step->operands[0];
-    const shunt_dim value_size = step->operands[2].dims[3];
-    const int64_t group_size = kit_group_size(writer, 128);
-    const int64_t team = group_size < 8 ? group_size : 8;
-    const int64_t typical_values = kit_typical(writer, value_size, 64);
-    const int64_t values = typical_values > 64 && q->dtype != SHUNT_F64 ? 128
-                           : typical_values > 32                        ? 64
-                                                                        : 32;
-    const shunt_dim query_tiles = kit_dim_ceil_div(program, q->dims[2], group_size / team);
-    const shunt_dim value_tiles = kit_dim_ceil_div(program, value_size, values);
-    const shunt_dim heads = kit_times(writer, q->dims[0], q->dims[1]);
-
-    for (size_t i = 0; i < step->operand_count; i++)
-        kit_define_view(writer, names[i], &step->operands[i], i == 3);
-    if (step->operand_count > 4)
-        kit_define_type(writer, "MASK_TYPE", step->operands[4].dtype);
-    kit_define_type(writer, "TYPE", q->dtype);
-    kit_write(writer, "#define SCALE %s\n#define HEADS %s\n#define KEY_HEADS %s\n",
-              kit_real(q->dtype, step->attention.scale).text, kit_divisor(writer, q->dims[1]).text,
-              kit_divisor(writer, step->operands[1].dims[1]).text);
-    kit_define(writer, "CAUSAL", step->attention.causal);
-    kit_define(writer, "CAUSAL_OFFSET", step->attention.causal ? step->attention.offset : 0);
-    kit_define(writer, "ZERO_EMPTY", step->attention.zero_empty);
-    kit_define(writer, "GROUP", group_size);
-    kit_define(writer, "TEAM", team);
-    kit_define(writer, "VALUES", values);
-    kit_define(writer, "QUERY_TILES", query_tiles ? query_tiles : 1);
-    kit_define(writer, "VALUE_TILES", value_tiles ? value_tiles : 1);
-    kit_write(writer, "%s", attention_source);
-    return (struct kit_grid){kit_times(writer, heads, kit_times(writer, query_tiles, value_tiles)),
-                             group_size};
+    return (struct kit_grid){
+        kit_times(writer, problem.parts, kit_times(writer, row_tiles, column_tiles)),
+        tiling.threads};
 }

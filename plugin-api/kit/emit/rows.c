@@ -67,9 +67,10 @@ static struct schedule schedule_columns(const struct kit_writer *writer,
                                         const struct kit_chain *chain)
 {
     struct schedule schedule = {.width = kit_chain_width(writer->program, chain, false, 8)};
-    const bool few_rows = kit_typical(writer, chain->rows, 256) <= writer->dialect->compute_units;
+    const bool few_rows =
+        kit_guess(writer->program, chain->rows, 256) <= writer->dialect->compute_units;
     const int64_t vectors =
-        ceil_div(kit_typical(writer, chain->columns, few_rows ? 2048 : 256), schedule.width);
+        ceil_div(kit_guess(writer->program, chain->columns, few_rows ? 2048 : 256), schedule.width);
     const int64_t most_threads = kit_group_size(writer, 512);
     const int64_t most_chunks = schedule.width == 8 ? 4 : 8;
 
@@ -88,8 +89,8 @@ static struct schedule schedule_rows(const struct kit_writer *writer, const stru
     struct schedule schedule = {.along_rows = true,
                                 .width = kit_chain_width(writer->program, chain, true, 8)};
     const int64_t room = exchange_room(writer, chain);
-    const int64_t columns = kit_typical(writer, chain->columns, 256);
-    const int64_t vectors = ceil_div(kit_typical(writer, chain->rows, 2048), schedule.width);
+    const int64_t columns = kit_guess(writer->program, chain->columns, 256);
+    const int64_t vectors = ceil_div(kit_guess(writer->program, chain->rows, 2048), schedule.width);
     const int64_t busy = 1024 * writer->dialect->compute_units;
     const int64_t least_slots = schedule.width > 2 ? 2 : 8; /* whole sectors of memory */
     int64_t most_threads = kit_group_size(writer, 512);
@@ -141,19 +142,19 @@ static void define_merge(struct kit_writer *writer, const struct kit_chain *chai
     kit_write(writer, "\n#define EXCHANGE_ARRAYS");
     for (shunt_dtype dtype = SHUNT_BOOL; dtype <= SHUNT_DTYPE_LAST; dtype++)
         if (dtypes >> dtype & 1)
-            kit_write(writer, " KIT_SHARED(%s, exchange_%s, GROUP * SUM_LANES);",
+            kit_write(writer, " KIT_SHARED(KIT_VALUE(%s), exchange_%s, GROUP * SUM_LANES);",
                       shunt_dtype_name(dtype), shunt_dtype_name(dtype));
     kit_write(writer, "\n");
 }
 
 static void write_totals(struct kit_writer *writer, const struct kit_chain *chain)
 {
-    kit_write(writer, "typedef struct {\n    int kit_never_empty;\n");
+    kit_write(writer, "KIT_STRUCT(kit_totals) {\n    int kit_never_empty;\n");
     for (size_t i = 0; i < chain->term_count; i++)
         if (chain->terms[i].kind == KIT_REDUCE)
             kit_write(writer, "    KIT_VALUE(%s) t%zu[SUM_LANES];\n",
                       shunt_dtype_name(chain->terms[i].dtype), i);
-    kit_write(writer, "} kit_totals;\n#define REDUCTIONS");
+    kit_write(writer, "};\n#define REDUCTIONS");
     for (size_t i = 0; i < chain->term_count; i++)
         if (chain->terms[i].kind == KIT_REDUCE)
             kit_write(writer, " REDUCE(%zu, %s)", i,

@@ -1,53 +1,155 @@
 #include "sequence.h"
 
-#include <search.h>
+#include "kit/parallel.h"
+#include "kit/state.h"
+#include "tune.h"
+
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-static shunt_status out_of_memory(void)
+/* A kernel to compile. Sorted by source, so that the first of equal ones serves them all. */
+struct job {
+    struct kit_compiled *compiled;
+    const char *label;
+};
+
+struct build {
+    const struct kit_sequence *sequence;
+    struct job *jobs;
+};
+
+static shunt_status check_bytes(const struct kit_compiler *compiler, double bytes)
 {
-    return kit_host->fail(SHUNT_ERROR_MEMORY, "memory ran out while preparing kernels");
-}
-
-static int compare_sources(const void *a, const void *b)
-{
-    const struct kit_compiled *first = a;
-    const struct kit_compiled *second = b;
-
-    return strcmp(first->kernel.source, second->kernel.source);
-}
-
-static void keep(void *step)
-{
-    (void)step;
-}
-
-static shunt_status compile_step(struct kit_sequence *sequence, size_t index, void **by_source)
-{
-    const struct kit_compiler *compiler = sequence->compiler;
-    struct kit_program *program = sequence->program;
-    struct kit_compiled *step = &sequence->steps[index];
-    shunt_status status =
-        kit_kernel_generate(program, &program->steps[index], &compiler->dialect, &step->kernel);
-
-    if (status != SHUNT_OK || step->kernel.groups == 0)
-        return status;
-
-    struct kit_compiled *const *first = tsearch(step, by_source, compare_sources);
-
-    if (!first)
-        return out_of_memory();
-    if (*first != step) {
-        step->code = (*first)->code;
-        return SHUNT_OK;
-    }
-    status = compiler->compile(compiler->device, program->scope, step->kernel.source, &step->code);
-    if (status != SHUNT_OK)
-        return kit_host->fail(status, "the kernel for \"%s\": %s", program->steps[index].label,
-                              kit_host->message());
-    step->owns_code = true;
-    kit_host->count(program->scope, SHUNT_COUNT_COMPILES, 1);
+    if (bytes > (double)compiler->target.max_buffer_bytes)
+        return kit_host->fail(SHUNT_ERROR_UNSUPPORTED,
+                              "a tensor of %.0f bytes is past this device's limit of %" PRIu64
+                              " for one buffer",
+                              bytes, compiler->target.max_buffer_bytes);
     return SHUNT_OK;
+}
+
+static shunt_status supports_value(const struct kit_compiler *compiler, const shunt_graph *graph,
+                                   const shunt_value *value)
+{
+    const shunt_value_info *info = kit_host->value_info(value);
+    double least_elements = 1;
+
+    for (size_t axis = 0; axis < info->rank; axis++) {
+        int64_t lowest;
+        int64_t highest;
+
+        kit_host->dim_bounds(graph, info->dims[axis], &lowest, &highest);
+        least_elements *= lowest > 0 ? (double)lowest : 0;
+    }
+    if (least_elements > INT32_MAX)
+        return kit_host->fail(SHUNT_ERROR_UNSUPPORTED,
+                              "a tensor has more elements than 32-bit indices reach");
+    return check_bytes(compiler, least_elements * (double)shunt_dtype_size(info->dtype));
+}
+
+/* The node's inputs, then its outputs. An input may be NULL. */
+static const shunt_value *value_at(const shunt_node_info *info, size_t index)
+{
+    return index < info->input_count ? info->inputs[index]
+                                     : info->outputs[index - info->input_count];
+}
+
+shunt_status kit_sequence_supports(const struct kit_compiler *compiler, const shunt_graph *graph,
+                                   const shunt_node *node)
+{
+    const shunt_node_info *info = kit_host->node_info(node);
+    shunt_status status = kit_supports(graph, node);
+
+    for (size_t i = 0; i < info->input_count + info->output_count && status == SHUNT_OK; i++)
+        if (value_at(info, i))
+            status = supports_value(compiler, graph, value_at(info, i));
+    return status;
+}
+
+bool kit_node_touches(const shunt_node *node, shunt_dtype dtype)
+{
+    const shunt_node_info *info = kit_host->node_info(node);
+
+    for (size_t i = 0; i < info->input_count + info->output_count; i++)
+        if (value_at(info, i) && kit_host->value_info(value_at(info, i))->dtype == dtype)
+            return true;
+    return false;
+}
+
+static shunt_status write_step(struct kit_sequence *sequence, size_t index, bool tuning)
+{
+    const struct kit_dialect *dialect = &sequence->compiler->dialect;
+    const struct kit_step *step = &sequence->program->steps[index];
+    struct kit_choices *choices = &sequence->steps[index];
+    shunt_status status = SHUNT_OK;
+    int variants[KIT_MOST_VARIANTS];
+
+    choices->count = kit_variants_choose(sequence->program, step, dialect, tuning, variants);
+    for (size_t i = 0; i < choices->count && status == SHUNT_OK; i++) {
+        choices->kernels[i].variant = variants[i];
+        status = kit_kernel_generate(sequence->program, step, dialect, variants[i],
+                                     &choices->kernels[i].kernel);
+    }
+    if (choices->count == 1)
+        choices->chosen = choices->kernels;
+    else if (tuning && status == SHUNT_OK)
+        choices->chosen = kit_tune_recall(sequence, choices);
+    return status;
+}
+
+static int compare_jobs(const void *a, const void *b)
+{
+    return strcmp(((const struct job *)a)->compiled->kernel.source,
+                  ((const struct job *)b)->compiled->kernel.source);
+}
+
+static shunt_status compile_job(void *user, size_t index)
+{
+    const struct build *build = user;
+    const struct kit_compiler *compiler = build->sequence->compiler;
+    const shunt_scope *scope = build->sequence->program->scope;
+    const struct job *job = &build->jobs[index];
+
+    if (index > 0 && compare_jobs(job - 1, job) == 0)
+        return SHUNT_OK;
+
+    const shunt_status status =
+        compiler->compile(compiler->device, scope, &job->compiled->kernel, &job->compiled->code);
+
+    if (status != SHUNT_OK)
+        return kit_host->fail(status, "the kernel for \"%s\": %s", job->label, kit_host->message());
+    job->compiled->owns_code = true;
+    kit_host->count(scope, SHUNT_COUNT_COMPILES, 1);
+    return SHUNT_OK;
+}
+
+static shunt_status compile_kernels(struct kit_sequence *sequence)
+{
+    const struct kit_program *program = sequence->program;
+    struct job *jobs = calloc(program->step_count * KIT_MOST_VARIANTS + 1, sizeof *jobs);
+    size_t count = 0;
+
+    if (!jobs)
+        return kit_out_of_memory();
+    for (size_t i = 0; i < program->step_count; i++) {
+        struct kit_choices *choices = &sequence->steps[i];
+
+        for (struct kit_compiled *at = choices->kernels; at < choices->kernels + choices->count;
+             at++)
+            if (at->kernel.groups != 0 && (!choices->chosen || choices->chosen == at))
+                jobs[count++] = (struct job){at, program->steps[i].label};
+    }
+    qsort(jobs, count, sizeof *jobs, compare_jobs);
+
+    const shunt_status status = kit_parallel(program->scope, "compiling kernels", count,
+                                             compile_job, &(struct build){sequence, jobs});
+
+    for (size_t i = 1; i < count && status == SHUNT_OK; i++)
+        if (!jobs[i].compiled->owns_code)
+            jobs[i].compiled->code = jobs[i - 1].compiled->code;
+    free(jobs);
+    return status;
 }
 
 shunt_status kit_sequence_create(const struct kit_compiler *compiler, const shunt_scope *scope,
@@ -60,19 +162,20 @@ shunt_status kit_sequence_create(const struct kit_compiler *compiler, const shun
         return status;
 
     struct kit_sequence *made = calloc(1, sizeof *made + program->step_count * sizeof *made->steps);
-    void *by_source = NULL;
+    const bool tuning = kit_tune_is_wanted(program);
 
     if (!made) {
         kit_program_destroy(program);
-        return out_of_memory();
+        return kit_out_of_memory();
     }
     made->compiler = compiler;
     made->program = program;
-    for (size_t i = 0; i < program->step_count && status == SHUNT_OK; i++) {
-        status = compile_step(made, i, &by_source);
-        kit_host->progress(scope, "compiling kernels", i + 1, program->step_count);
-    }
-    tdestroy(by_source, keep);
+    for (size_t i = 0; i < program->step_count && status == SHUNT_OK; i++)
+        status = write_step(made, i, tuning);
+    if (status == SHUNT_OK)
+        status = compile_kernels(made);
+    if (status == SHUNT_OK && tuning)
+        status = kit_tune(made);
     if (status == SHUNT_OK)
         *sequence = made;
     else
@@ -83,34 +186,74 @@ shunt_status kit_sequence_create(const struct kit_compiler *compiler, const shun
 void kit_sequence_destroy(struct kit_sequence *sequence)
 {
     for (size_t i = 0; i < sequence->program->step_count; i++) {
-        if (sequence->steps[i].owns_code)
-            sequence->compiler->release(sequence->steps[i].code);
-        kit_kernel_clear(&sequence->steps[i].kernel);
+        for (size_t k = 0; k < sequence->steps[i].count; k++) {
+            struct kit_compiled *compiled = &sequence->steps[i].kernels[k];
+
+            if (compiled->owns_code)
+                sequence->compiler->release(sequence->compiler->device, compiled->code);
+            kit_kernel_clear(&compiled->kernel);
+        }
     }
     kit_program_destroy(sequence->program);
     free(sequence);
+}
+
+static const struct kit_compiled *pick(const struct kit_sequence *sequence, size_t index,
+                                       const shunt_shape *shape)
+{
+    const struct kit_choices *choices = &sequence->steps[index];
+    const struct kit_compiled *best = choices->chosen;
+    double least = 0;
+
+    for (size_t i = 0; !choices->chosen && i < choices->count; i++) {
+        const double cost =
+            kit_variant_cost(sequence->program, &sequence->program->steps[index],
+                             &sequence->compiler->dialect, choices->kernels[i].variant, shape);
+
+        if (!best || cost < least) {
+            best = &choices->kernels[i];
+            least = cost;
+        }
+    }
+    return best;
+}
+
+static shunt_status add_call(struct kit_calls *calls, size_t index, const shunt_shape *shape)
+{
+    const struct kit_program *program = calls->sequence->program;
+    struct kit_call call = {&program->steps[index], pick(calls->sequence, index, shape), 0, NULL};
+    const struct kit_kernel *kernel = &call.compiled->kernel;
+
+    call.sizes = calloc(kernel->size_count + 1, sizeof *call.sizes);
+
+    shunt_status status = call.sizes
+                              ? kit_kernel_bind(program, kernel, shape, call.sizes, &call.groups)
+                              : kit_out_of_memory();
+
+    for (size_t i = 0; i < kernel->argument_count && status == SHUNT_OK; i++)
+        status = check_bytes(calls->sequence->compiler,
+                             (double)kit_buffer_bytes(calls->binding, kernel->arguments[i].buffer));
+    if (status == SHUNT_OK && call.groups > 0)
+        calls->items[calls->count++] = call;
+    else
+        free(call.sizes);
+    return status;
 }
 
 shunt_status kit_calls_create(const struct kit_sequence *sequence, const shunt_shape *shape,
                               struct kit_calls **calls, uint64_t *scratch_bytes)
 {
     const struct kit_program *program = sequence->program;
-    struct kit_calls *made = calloc(1, sizeof *made + program->step_count * sizeof *made->steps);
+    struct kit_calls *made = calloc(1, sizeof *made + program->step_count * sizeof *made->items);
 
     if (!made)
-        return out_of_memory();
+        return kit_out_of_memory();
     made->sequence = sequence;
 
     shunt_status status = kit_binding_create(program, shape, &made->binding, scratch_bytes);
 
-    for (size_t i = 0; i < program->step_count && status == SHUNT_OK; i++) {
-        const struct kit_kernel *kernel = &sequence->steps[i].kernel;
-        struct kit_call *call = &made->steps[i];
-
-        call->sizes = calloc(kernel->size_count + 1, sizeof *call->sizes);
-        status = call->sizes ? kit_kernel_bind(program, kernel, shape, call->sizes, &call->groups)
-                             : out_of_memory();
-    }
+    for (size_t i = 0; i < program->step_count && status == SHUNT_OK; i++)
+        status = add_call(made, i, shape);
     if (status == SHUNT_OK)
         *calls = made;
     else
@@ -120,8 +263,8 @@ shunt_status kit_calls_create(const struct kit_sequence *sequence, const shunt_s
 
 void kit_calls_destroy(struct kit_calls *calls)
 {
-    for (size_t i = 0; i < calls->sequence->program->step_count; i++)
-        free(calls->steps[i].sizes);
+    for (size_t i = 0; i < calls->count; i++)
+        free(calls->items[i].sizes);
     if (calls->binding)
         kit_binding_destroy(calls->binding);
     free(calls);

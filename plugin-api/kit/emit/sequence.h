@@ -8,22 +8,40 @@
 struct kit_compiler {
     struct kit_target target;
     struct kit_dialect dialect;
+    const char *identity;         /* of the device and its driver, for the disk cache */
+    const shunt_backend *backend; /* tuning runs the sequence through its bind and profile */
     void *device;
-    shunt_status (*compile)(void *device, const shunt_scope *scope, const char *source,
+    /* Several threads call it at once. */
+    shunt_status (*compile)(void *device, const shunt_scope *scope, const struct kit_kernel *kernel,
                             void **code);
-    void (*release)(void *code);
+    void (*release)(void *device, void *code);
 };
 
+/* As kit_supports, and judges the sizes of the node's tensors. */
+shunt_status kit_sequence_supports(const struct kit_compiler *compiler, const shunt_graph *graph,
+                                   const shunt_node *node);
+
+/* Whether any of the node's inputs and outputs has this dtype. */
+bool kit_node_touches(const shunt_node *node, shunt_dtype dtype);
+
 struct kit_compiled {
+    int variant;
     struct kit_kernel kernel;
     void *code;     /* NULL for a kernel that never has work */
-    bool owns_code; /* steps with equal source share it */
+    bool owns_code; /* kernels with equal source share it */
+};
+
+/* A step's kernels. A shape takes the one that should be fastest, unless one has been `chosen`. */
+struct kit_choices {
+    size_t count;
+    struct kit_compiled kernels[KIT_MOST_VARIANTS];
+    const struct kit_compiled *chosen;
 };
 
 struct kit_sequence {
     const struct kit_compiler *compiler;
     struct kit_program *program;
-    struct kit_compiled steps[]; /* one for each of the program's */
+    struct kit_choices steps[]; /* one for each of the program's */
 };
 
 /* The compiler must outlive the sequence. */
@@ -32,15 +50,18 @@ shunt_status kit_sequence_create(const struct kit_compiler *compiler, const shun
 void kit_sequence_destroy(struct kit_sequence *sequence);
 
 struct kit_call {
-    int64_t groups; /* 0 for a kernel to skip */
+    const struct kit_step *step;
+    const struct kit_compiled *compiled;
+    int64_t groups;
     int32_t *sizes;
 };
 
-/* A sequence at one shape. */
+/* The steps of a sequence that have work at one shape. */
 struct kit_calls {
     const struct kit_sequence *sequence;
     struct kit_binding *binding;
-    struct kit_call steps[];
+    size_t count;
+    struct kit_call items[];
 };
 
 shunt_status kit_calls_create(const struct kit_sequence *sequence, const shunt_shape *shape,

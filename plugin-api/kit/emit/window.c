@@ -23,16 +23,6 @@ static shunt_status pack_filters(void *user, void *packed)
     return kit_constant_read(filters->program, &filters->view, filters->view.dtype, packed);
 }
 
-static bool is_packable(const struct kit_program *program, const struct kit_view *view)
-{
-    bool fixed = shunt_dim_is_constant(view->offset);
-
-    for (size_t axis = 0; axis < view->rank; axis++)
-        fixed &=
-            shunt_dim_is_constant(view->dims[axis]) && shunt_dim_is_constant(view->strides[axis]);
-    return fixed && program->buffers[view->buffer].storage == KIT_CONSTANT;
-}
-
 /* Defines WEIGHT as a view [KH, KW, F], with the filters side by side if they are constant. */
 static void define_weight(struct kit_writer *writer, const struct kit_view *weight, int width)
 {
@@ -43,7 +33,7 @@ static void define_weight(struct kit_writer *writer, const struct kit_view *weig
                               {weight->buffer, weight->dtype, weight->offset, 3, dims, strides}};
     struct kit_view view = filters.view;
 
-    if (is_packable(writer->program, weight)) {
+    if (kit_view_is_fixed_constant(writer->program, weight)) {
         const struct kit_packing packing = {"depthwise",        weight,       weight->dtype,
                                             dims[0] * dense[0], pack_filters, &filters};
 
@@ -86,10 +76,10 @@ static int64_t choose_pixels(const struct kit_writer *writer, const struct kit_s
                              shunt_dim vectors)
 {
     const struct kit_window *window = &step->window;
-    const int64_t across = kit_typical(writer, window->output[1], 56);
-    const double threads = (double)kit_typical(writer, step->operands[0].dims[0], 4) *
-                           (double)kit_typical(writer, window->output[0], 56) * (double)across *
-                           (double)kit_typical(writer, vectors, 16);
+    const int64_t across = kit_guess(writer->program, window->output[1], 56);
+    const double threads = (double)kit_guess(writer->program, step->operands[0].dims[0], 4) *
+                           (double)kit_guess(writer->program, window->output[0], 56) *
+                           (double)across * (double)kit_guess(writer->program, vectors, 16);
     int64_t pixels = window->strides[1] == 1 ? 4 : 2;
 
     if (window->dilations[1] != 1 || window->strides[1] >= window->size[1])

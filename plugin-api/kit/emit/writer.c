@@ -106,6 +106,12 @@ struct kit_phrase kit_divisor(struct kit_writer *writer, shunt_dim dim)
     return kit_size(writer, dim == 0 ? 1 : dim);
 }
 
+struct kit_phrase kit_wide_size(struct kit_writer *writer, shunt_dim dim)
+{
+    return shunt_dim_is_constant(dim) ? kit_integer(SHUNT_I64, dim)
+                                      : kit_phrase("KIT_CAST(i64, %s)", kit_size(writer, dim).text);
+}
+
 struct kit_phrase kit_pointer(struct kit_writer *writer, size_t buffer, bool written)
 {
     struct kit_kernel *kernel = &writer->kernel;
@@ -121,7 +127,8 @@ struct kit_phrase kit_pointer(struct kit_writer *writer, size_t buffer, bool wri
             return kit_phrase("0");
         }
         kernel->arguments = arguments;
-        arguments[kernel->argument_count++] = (struct kit_argument){.buffer = buffer};
+        arguments[kernel->argument_count++] =
+            (struct kit_argument){buffer, writer->program->buffers[buffer].dtype, false};
         if (writer->status == SHUNT_OK)
             writer->status = kit_upload(writer->program, buffer);
     }
@@ -163,12 +170,13 @@ void kit_define_view(struct kit_writer *writer, const char *name, const struct k
     }
 }
 
-void kit_write_distance(struct kit_writer *writer, const struct kit_view *view, size_t first,
-                        size_t count, const char *index, bool wide)
+size_t kit_write_distance(struct kit_writer *writer, const struct kit_view *view, size_t first,
+                          size_t count, const char *index, bool wide)
 {
     const struct kit_program *program = writer->program;
     shunt_dim inner = 1;
     size_t end = first + count;
+    size_t terms = 0;
 
     while (end > first) {
         const shunt_dim stride = view->strides[--end];
@@ -180,18 +188,17 @@ void kit_write_distance(struct kit_writer *writer, const struct kit_view *view, 
                 view->strides[end - 1] == kit_dim(program, SHUNT_DIM_MUL, stride, length)))
             length = kit_dim(program, SHUNT_DIM_MUL, length, view->dims[--end]);
         if (stride != 0 && length != 1) {
-            kit_write(writer, " + %sKIT_DIVIDE(%s, %s)", end > first ? "KIT_MODULO(" : "", index,
-                      kit_divisor(writer, inner).text);
+            kit_write(writer, "%s%sKIT_DIVIDE(%s, %s)", wide ? "kit_add_product(" : " + ",
+                      end > first ? "KIT_MODULO(" : "", index, kit_divisor(writer, inner).text);
             if (end > first)
                 kit_write(writer, ", %s)", kit_divisor(writer, length).text);
-            if (wide && shunt_dim_is_constant(stride))
-                kit_write(writer, " * %s", kit_integer(SHUNT_I64, stride).text);
-            else
-                kit_write(writer, wide ? " * KIT_CAST(i64, %s)" : " * %s",
-                          kit_size(writer, stride).text);
+            kit_write(writer, wide ? ", %s, " : " * %s",
+                      (wide ? kit_wide_size : kit_size)(writer, stride).text);
+            terms++;
         }
         inner = kit_dim(program, SHUNT_DIM_MUL, inner, length);
     }
+    return terms;
 }
 
 static void print_signature(FILE *stream, const struct kit_writer *writer)
@@ -199,12 +206,9 @@ static void print_signature(FILE *stream, const struct kit_writer *writer)
     const struct kit_kernel *kernel = &writer->kernel;
 
     fputs("#define KIT_PARAMETERS", stream);
-    for (size_t i = 0; i < kernel->argument_count; i++) {
-        const struct kit_buffer *buffer = &writer->program->buffers[kernel->arguments[i].buffer];
-
+    for (size_t i = 0; i < kernel->argument_count; i++)
         fprintf(stream, "%s KIT_BUFFER(%s, kit_buffer%zu)", i ? "," : "",
-                shunt_dtype_name(buffer->dtype), i);
-    }
+                shunt_dtype_name(kernel->arguments[i].dtype), i);
     for (size_t i = 0; i < kernel->size_count; i++)
         fprintf(stream, ", int kit_size%zu", i);
     fputs("\n#define KIT_ARGUMENTS", stream);

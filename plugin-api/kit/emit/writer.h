@@ -19,7 +19,7 @@ struct kit_writer {
 
 /* A few tokens of source, returned by value so that a call can be an argument of kit_write. */
 struct kit_phrase {
-    char text[96];
+    char text[128];
 };
 
 struct kit_phrase kit_phrase(const char *format, ...) SHUNT_PRINTF(1, 2);
@@ -31,6 +31,7 @@ void kit_writer_out_of_memory(struct kit_writer *writer);
 /* A dim as a 32-bit integer. As a divisor, it is never the literal 0. */
 struct kit_phrase kit_size(struct kit_writer *writer, shunt_dim dim);
 struct kit_phrase kit_divisor(struct kit_writer *writer, shunt_dim dim);
+struct kit_phrase kit_wide_size(struct kit_writer *writer, shunt_dim dim); /* 64 bits */
 
 struct kit_phrase kit_pointer(struct kit_writer *writer, size_t buffer, bool written);
 
@@ -42,9 +43,10 @@ struct kit_phrase kit_integer(shunt_dtype dtype, int64_t value);
 void kit_define_type(struct kit_writer *writer, const char *name, shunt_dtype dtype);
 
 /* Writes how far the flat row-major `index` over `count` axes from `first` moves in the view, as
- * terms that each start with a plus sign. With `wide`, they have 64 bits. */
-void kit_write_distance(struct kit_writer *writer, const struct kit_view *view, size_t first,
-                        size_t count, const char *index, bool wide);
+ * terms that each start with a plus sign, and returns how many. With `wide` they have 64 bits, and
+ * each is a call that lacks its last argument and its closing parenthesis. */
+size_t kit_write_distance(struct kit_writer *writer, const struct kit_view *view, size_t first,
+                          size_t count, const char *index, bool wide);
 
 /* Writes an elementwise term's expression. `from` is the dtype of its last argument. */
 void kit_write_apply(struct kit_writer *writer, const struct kit_term *term, shunt_dtype from,

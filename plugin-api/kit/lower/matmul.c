@@ -226,6 +226,24 @@ static void merge(struct lowering *lowering, size_t count, const struct projecti
     }
 }
 
+/* Whether the joined weight and the smallest joined result are within the limit for one buffer. */
+static bool merged_fits(const struct lowering *lowering, size_t count,
+                        const struct projection *projections)
+{
+    const shunt_value_info *result = lowering->result;
+    const struct kit_program *program = lowering->program;
+    const double depth = (double)kit_host->value_info(lowering->info->inputs[1])->dims[0];
+    double rows = 1;
+    double columns = 0;
+
+    for (size_t axis = 0; axis + 1 < result->rank; axis++)
+        rows *= (double)kit_guess(program, result->dims[axis], 1);
+    for (size_t i = 0; i < count; i++)
+        columns += (double)projections[i].weight.rows;
+    return (rows > depth ? rows : depth) * columns * (double)shunt_dtype_size(result->dtype) <=
+           (double)program->max_buffer_bytes;
+}
+
 static bool merge_with_siblings(struct lowering *lowering)
 {
     struct binding *input = lower_binding(lowering, lowering->info->inputs[0]);
@@ -244,9 +262,10 @@ static bool merge_with_siblings(struct lowering *lowering)
     for (const struct reader *reader = input->readers; reader; reader = reader->next)
         if (find_projection(lowering, reader->node, &found))
             projections[count++] = found;
-    if (count > 1)
-        merge(lowering, count, projections);
-    return count > 1;
+    if (count < 2 || !merged_fits(lowering, count, projections))
+        return false;
+    merge(lowering, count, projections);
+    return true;
 }
 
 const struct formula *lower_matmul(struct lowering *lowering)
