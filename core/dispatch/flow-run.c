@@ -1,108 +1,9 @@
 /* Running a flow. Each stage has a session, whose outputs later stages read in place. A loop takes
  * turns with two sets of sessions, so that one trip reads what the other wrote. */
-#include "dispatch/flow.h"
+#include "dispatch/frame.h"
 #include "dispatch/plan.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-enum { MOST_RUNS = 4 };
-
-/* An output of a loop's body, stacked over the trips so far. */
-struct pile {
-    struct device *place;
-    void *handle;
-    uint64_t capacity;
-    int64_t *dims;
-};
-
-struct part_state {
-    shunt_session *session;
-    struct frame *bodies[2]; /* a branch's two, or two of a loop's one */
-    struct pile *piles;      /* by result */
-    int64_t trip;
-};
-
-/* What one session needs to run one flow. */
-struct frame {
-    const struct flow *flow;
-    shunt_tensor *tensors; /* by value */
-    struct part_state *states;
-};
-
-struct flow_run {
-    struct flow_run *older;
-    struct arena arena;
-    struct variant *variant;
-    shunt_shape *shape;
-    struct frame *frame;
-
-    shunt_session *session;
-    struct profile *profile;
-    bool misfit; /* the latest run stopped at a guard */
-};
-
-static shunt_status frame_create(struct arena *arena, const struct flow *flow,
-                                 struct frame **result)
-{
-    const shunt_graph_info *info = &flow->graph->info;
-    const struct frame draft = {flow, arena_array(arena, info->value_count, sizeof(shunt_tensor)),
-                                arena_array(arena, flow->part_count, sizeof *draft.states)};
-
-    if (arena->exhausted || !(*result = arena_copy(arena, &draft, 1, sizeof draft)))
-        return fail_memory();
-    for (size_t i = 0; i < info->value_count; i++) {
-        const shunt_value_info *value = &info->values[i]->info;
-
-        draft.tensors[i] = (shunt_tensor){.size = sizeof(shunt_tensor),
-                                          .dtype = value->dtype,
-                                          .rank = value->rank,
-                                          .dims = value->dims,
-                                          .data = (void *)value->data};
-    }
-    for (size_t i = 0; i < flow->part_count; i++) {
-        const struct part *part = &flow->parts[i];
-        struct part_state *state = &draft.states[i];
-
-        if (part->model)
-            TRY(shunt_session_create(part->model, &state->session));
-        if (!part->bodies[0])
-            continue;
-        TRY(frame_create(arena, part->bodies[0], &state->bodies[0]));
-        TRY(frame_create(arena, part->bodies[part->bodies[1] != NULL], &state->bodies[1]));
-        state->piles = arena_array(arena, part->node->info.output_count, sizeof *state->piles);
-        for (size_t k = 0; state->piles && k < part->node->info.output_count; k++)
-            state->piles[k].dims =
-                arena_array(arena, part->node->info.outputs[k]->info.rank, sizeof(int64_t));
-    }
-    return arena->exhausted ? fail_memory() : SHUNT_OK;
-}
-
-static void frame_release(const struct frame *frame)
-{
-    for (size_t i = 0; frame && i < frame->flow->part_count; i++) {
-        const struct part_state *state = &frame->states[i];
-
-        shunt_session_destroy(state->session);
-        frame_release(state->bodies[0]);
-        frame_release(state->bodies[1]);
-        for (size_t k = 0; state->piles && k < frame->flow->parts[i].node->info.output_count; k++)
-            if (state->piles[k].capacity)
-                place_free(state->piles[k].place, state->piles[k].handle);
-    }
-}
-
-void flow_runs_release(struct flow_run *runs)
-{
-    for (struct flow_run *older; runs; runs = older) {
-        older = runs->older;
-        frame_release(runs->frame);
-        free(runs->shape);
-        variant_release(runs->variant);
-        arena_clear(&runs->arena);
-        free(runs);
-    }
-}
 
 static shunt_tensor *tensor_of(const struct frame *frame, const shunt_value *value)
 {
@@ -217,31 +118,6 @@ static shunt_status run_branch(struct flow_run *run, const struct frame *frame,
     return SHUNT_OK;
 }
 
-static shunt_status copy_at(struct device *place, shunt_buffer to, shunt_buffer from,
-                            uint64_t bytes)
-{
-    if (bytes && !place)
-        memcpy(host_address(to), host_address(from), bytes);
-    return bytes && place ? device_copy_now(place, SHUNT_ON_DEVICE, to, from, bytes) : SHUNT_OK;
-}
-
-static shunt_status grow_pile(shunt_context *context, struct pile *pile, uint64_t used,
-                              uint64_t capacity)
-{
-    void *handle;
-
-    TRY(place_allocate(context, pile->place, capacity, &handle));
-
-    const shunt_status status =
-        copy_at(pile->place, (shunt_buffer){handle, 0}, (shunt_buffer){pile->handle, 0}, used);
-
-    if (pile->capacity)
-        place_free(pile->place, pile->handle);
-    pile->handle = handle;
-    pile->capacity = capacity;
-    return status;
-}
-
 static shunt_status stack(struct flow_run *run, const struct frame *body, size_t index,
                           struct pile *pile, int64_t trip)
 {
@@ -256,9 +132,7 @@ static shunt_status stack(struct flow_run *run, const struct frame *body, size_t
         pile->dims[1 + axis] = tensor->dims[axis];
     }
     pile->place = slot->lane->place;
-    if (used + slot->bytes > pile->capacity)
-        TRY(grow_pile(run->session->model->context, pile, used, 2 * used + slot->bytes));
-    return copy_at(pile->place, (shunt_buffer){pile->handle, used}, slot_buffer(slot), slot->bytes);
+    return pile_append(run->session->model->context, pile, used, slot_buffer(slot), slot->bytes);
 }
 
 /* The node's first results hold the carried values. */
@@ -339,56 +213,12 @@ static shunt_status run_frame(struct flow_run *run, const struct frame *frame)
     return SHUNT_OK;
 }
 
-static shunt_status run_create(shunt_session *session, struct flow_run **result)
-{
-    struct flow_run *run = calloc(1, sizeof *run);
-
-    if (!run)
-        return fail_memory();
-    run->session = session;
-    run->variant = variant_retain(session->plans->variant);
-
-    shunt_status status = shape_create(run->variant->graph, &run->shape);
-
-    if (status == SHUNT_OK)
-        status = frame_create(&run->arena, run->variant->flow, &run->frame);
-    if (status == SHUNT_OK)
-        *result = run;
-    else
-        flow_runs_release(run);
-    return status;
-}
-
-/* Puts the run for the first plan's variant first. */
-static shunt_status find_run(shunt_session *session)
-{
-    struct flow_run **link = &session->flow_runs;
-
-    for (size_t count = 1; *link && (*link)->variant != session->plans->variant; count++) {
-        if (count < MOST_RUNS) {
-            link = &(*link)->older;
-        } else {
-            flow_runs_release(*link);
-            *link = NULL;
-        }
-    }
-    if (!*link)
-        TRY(run_create(session, link));
-
-    struct flow_run *run = *link;
-
-    *link = run->older;
-    run->older = session->flow_runs;
-    session->flow_runs = run;
-    return SHUNT_OK;
-}
-
 static shunt_status run_once(shunt_session *session, struct profile *profile, bool *misfit)
 {
     *misfit = false;
     if (!session->plans->variant->flow)
         return session_run_steps(session, profile);
-    TRY(find_run(session));
+    TRY(flow_runs_find(session));
 
     struct flow_run *run = session->flow_runs;
 

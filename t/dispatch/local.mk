@@ -37,3 +37,10 @@ TESTS += t/dispatch/variants.t
 t_dispatch_variants_t_SOURCES = t/dispatch/variants.c
 t_dispatch_variants_t_CPPFLAGS = $(TEST_CPPFLAGS)
 t_dispatch_variants_t_LDADD = t/dispatch/libfixture.la libshunt.la
+
+check_PROGRAMS += t/dispatch/control.t
+TESTS += t/dispatch/control.t t/dispatch/flow.t
+EXTRA_DIST += t/dispatch/flow.py t/dispatch/flow.t
+t_dispatch_control_t_SOURCES = t/dispatch/control.c
+t_dispatch_control_t_CPPFLAGS = $(TEST_CPPFLAGS) -I$(top_srcdir)/core
+t_dispatch_control_t_LDADD = t/dispatch/libfixture.la libcore.la
