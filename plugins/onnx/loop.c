@@ -8,6 +8,9 @@
 /* Unrolled trips fuse and need no turn through the host, but take longer to compile. */
 enum { MOST_UNROLLED_TRIPS = 32, MOST_UNROLLED_NODES = 2048 };
 
+/* A loop that carries a sequence can only be unrolled. */
+enum { MOST_SEQUENCE_TRIPS = 65536 };
+
 static void check(struct onnx *onnx, shunt_status status)
 {
     if (status)
@@ -265,6 +268,8 @@ static enum next_step choose_step(struct onnx *onnx, struct loop *loop, int64_t 
     const value condition = loop->conditional ? loop->carried.at[0] : NULL;
 
     if (!all_tensors(loop->carried)) {
+        if (done > MOST_SEQUENCE_TRIPS)
+            unsupported(onnx, "it carries a sequence for over %d trips", MOST_SEQUENCE_TRIPS);
         loop->limit = decided(onnx, loop->limit, 1);
         return done < loop->limit &&
                        (!condition || decided(onnx, element_as_dim(onnx, condition), !done))

@@ -10,6 +10,7 @@
 struct sequence {
     shunt_dtype dtype;
     struct values items;
+    struct spare *spare; /* room after the items, or NULL */
 };
 
 bool is_tensor(value x);

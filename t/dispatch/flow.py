@@ -262,6 +262,28 @@ def loops() -> Iterator[tuple[str, Case]]:
             [[floats(n, 2)] for n in (3, 1, 3)],
         ),
     )
+    yield (
+        "data_decides_a_sequences_length",
+        (
+            """
+        (float[1] x) => (float[a] y, float[b] z) <bool go = {1}, float[1] top = {9}> {
+            none = SequenceEmpty()
+            last, all = Loop("", go, x, none)
+                <body = b (int64 i, bool c, float[1] v, seq(float[1]) s)
+                => (bool[1] more, float[1] w, seq(float[1]) t) {
+                w = Add(v, v)
+                more = Less(w, top)
+                t = SequenceInsert(s, w)
+            }>
+            one = SequenceInsert(all, x)
+            other = SequenceInsert(all, top)
+            y = ConcatFromSequence<axis = 0>(one)
+            z = ConcatFromSequence<axis = 0>(other)
+        }""",
+            17,
+            [[vector(x)] for x in (1, 8, 3, 1)],
+        ),
+    )
     body = """body = b (float[2] s, float[2] u) => (float[2] t, float[2] o) {
         t = Add(s, u)
         o = Mul(t, u)

@@ -6,6 +6,12 @@
 
 #include <inttypes.h>
 
+/* Sequences that grow at the end share their items, so that a loop takes linear time. */
+struct spare {
+    size_t used;
+    size_t capacity;
+};
+
 /* Real values are aligned, so the address of a sequence's second byte is none of theirs. */
 static value disguise(const struct sequence *sequence)
 {
@@ -40,19 +46,22 @@ const struct sequence *as_sequence(struct onnx *onnx, value x)
     return (const void *)((const char *)x - 1);
 }
 
+static void check_item(struct onnx *onnx, shunt_dtype dtype, value x)
+{
+    if (dtype_of(onnx, as_tensor(onnx, x)) != dtype)
+        malformed(onnx, "a sequence cannot hold both %s and %s", shunt_dtype_name(dtype),
+                  shunt_dtype_name(dtype_of(onnx, x)));
+}
+
 value sequence_value(struct onnx *onnx, shunt_dtype dtype, struct values items)
 {
     struct sequence *sequence = allocate(onnx, 1, sizeof *sequence);
 
-    for (size_t i = 0; i < items.count; i++) {
-        const shunt_dtype own = dtype_of(onnx, as_tensor(onnx, items.at[i]));
-
-        if (i && own != dtype)
-            malformed(onnx, "a sequence cannot hold both %s and %s", shunt_dtype_name(dtype),
-                      shunt_dtype_name(own));
-        dtype = own;
-    }
-    *sequence = (struct sequence){dtype, items};
+    if (items.count)
+        dtype = dtype_of(onnx, as_tensor(onnx, items.at[0]));
+    for (size_t i = 1; i < items.count; i++)
+        check_item(onnx, dtype, items.at[i]);
+    *sequence = (struct sequence){dtype, items, NULL};
     return disguise(sequence);
 }
 
@@ -114,10 +123,34 @@ static value item(struct onnx *onnx)
     return items.at[position(onnx, index, items.count, items.count)];
 }
 
+static value append(struct onnx *onnx, const struct sequence *old, value x)
+{
+    const size_t count = old->items.count;
+    struct sequence *next = allocate(onnx, 1, sizeof *next);
+
+    *next = *old;
+    next->dtype = count ? old->dtype : dtype_of(onnx, as_tensor(onnx, x));
+    check_item(onnx, next->dtype, x);
+    if (!old->spare || old->spare->used != count || old->spare->capacity == count) {
+        next->spare = allocate(onnx, 1, sizeof *next->spare);
+        next->spare->capacity = 2 * count + 1;
+        next->items = values_new(onnx, next->spare->capacity);
+        for (size_t i = 0; i < count; i++)
+            next->items.at[i] = old->items.at[i];
+    }
+    next->items.at[count] = x;
+    next->items.count = next->spare->used = count + 1;
+    return disguise(next);
+}
+
 static value insert(struct onnx *onnx)
 {
     const struct values old = sequence_operand(onnx)->items;
     const size_t place = position(onnx, optional_operand(onnx, 2), old.count, old.count + 1);
+
+    if (place == old.count)
+        return append(onnx, sequence_operand(onnx), operand(onnx, 1));
+
     const struct values items = values_new(onnx, old.count + 1);
 
     for (size_t i = 0; i < old.count; i++)
