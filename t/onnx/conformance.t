@@ -1,35 +1,70 @@
 #!/bin/sh
-# ONNX's own test cases, on the reference backend.
+# ONNX's own test cases, from Debian and from the onnx Python package, and the cases of edges.py.
 . "$SHUNT_SOURCE/t/lib/tap.sh"
 needs_plugin onnx
-data=${ONNX_TEST_DATA:-/usr/share/libonnx-testdata/data}
-[ -d "$data/node" ] || skip_all "ONNX's test cases (libonnx-testdata) are not installed"
+here=$SHUNT_SOURCE/t/onnx
+python=${PYTHON:-python3}
+debian=${ONNX_TEST_DATA:-/usr/share/libonnx-testdata/data}
 
-# conforms FLOOR: the last run had no failure, and at least FLOOR passes.
-conforms() {
-    [ "$status" -eq 0 ] && [ "$(grep '^ok ' "$work/out" | grep -vc '# SKIP')" -ge "$1" ]
+# surprises SOURCE: prints the last run's cases whose outcome is not what exceptions.txt says, and
+# fails if there is one, or if the run was cut short.
+surprises() {
+    awk -v source="$1" '
+        FILENAME == ARGV[1] {
+            if ($1 == source || ($1 == "both" && source != "edges"))
+                listed["^test_(" $3 ")$"] = $2
+            next
+        }
+        /^1\.\./ { planned = substr($1, 4) }
+        /^(not )?ok / {
+            name = $1 == "ok" ? $4 : $5
+            outcome = $1 != "ok" ? "differs" : / # SKIP/ ? "refused" : "passes"
+            expected = "passes"
+            for (pattern in listed)
+                if (name ~ pattern)
+                    expected = listed[pattern]
+            count++
+            passes += outcome == "passes"
+            if (outcome != expected && (expected != "varies" || outcome == "refused")) {
+                print "# expected \"" expected "\": " $0
+                wrong++
+            }
+        }
+        END {
+            print "# " passes " of " count " pass"
+            exit wrong || !count || count != planned
+        }' "$here/exceptions.txt" "$work/out"
 }
 
-# check SUITE FLOOR
+# check SOURCE FOLDER...
 check() {
-    suite=$1
-    floor=$2
-    set --
-    for case in "$data/$suite"/*; do
-        # In ONNX 1.12, these cases' input files contradict the shapes that their models declare.
-        case $case in
-        */test_castlike_*BFLOAT16*) skip "${case##*/}" "its data does not fit its model" ;;
-        *) set -- "$@" "$case" ;;
-        esac
+    source=$1
+    shift
+    for backend in reference cpu; do
+        name="the $source cases pass on $backend, but for the listed ones"
+        if [ -e "$SHUNT_BUILD/plugins/.libs/$backend.so" ]; then
+            run "$SHUNT" test --backend "$backend" "$@"
+            ok "$name" surprises "$source"
+        else
+            skip "$name" "$backend is not built"
+        fi
     done
-    run "$SHUNT" test --backend reference "$@"
-    grep -A1 '^not ok' "$work/out" >>"$work/err"
-    ok "$suite has no wrong result, and at least $floor passes" conforms "$floor"
 }
 
-check node 812
-check pytorch-converted 82
-check pytorch-operator 35
-check simple 7
+if [ -d "$debian/node" ]; then
+    check debian "$debian/node" "$debian"/pytorch-* "$debian/simple"
+else
+    skip "Debian's cases" "libonnx-testdata is not installed"
+fi
+
+# Expected values change between releases, so the list holds for one.
+if "$python" -c 'import onnx, onnxruntime; assert onnx.__version__.startswith("1.24.")' \
+    2>/dev/null; then
+    "$python" "$here/cases.py" "$work/python" && "$python" "$here/edges.py" "$work/edges" || exit 1
+    check python "$work/python"/*
+    check edges "$work/edges"
+else
+    skip "the onnx package's cases, and edges.py" "PYTHON ($python) lacks onnx 1.24 or onnxruntime"
+fi
 
 done_testing

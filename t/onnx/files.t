@@ -64,8 +64,20 @@ load "$invert$invert$raw"
 ok "a second definition is refused" refused 1 "'y' is defined twice"
 load "$invert$(weight "$(text 9 A)")"
 ok "a short tensor is refused" refused 1 "need 2 bytes, but it has 1"
-load "$(node Foo a w)$(node Loop b a)$(node Bar y b "$(text 7 org.example)")$raw"
-ok "all unknown ops are listed at once" refused 1 "Foo, Loop (needs loops), org.example::Bar"
+load "$(node Foo a w)$(node StringSplit b a)$(node Bar y b "$(text 7 org.example)")$raw"
+ok "all unknown ops are listed at once" refused 1 "Foo, StringSplit (needs strings), org.example::Bar"
+
+# typed NAME CODE COUNT BYTES: an initializer of another element type.
+typed() { part 5 "$(text 8 "$1")$(number 1 "$3")$(number 2 "$2")$(text 9 "$4")"; }
+gave_nibbles() {
+    [ "$status" -eq 0 ] && [ "$(tail -c 3 "$work/results/y.npy" | od -An -tu1 | xargs)" = "1 4 2" ]
+}
+load "$(typed y 21 3 AB)"
+ok "a 4-bit output has an element per byte" gave_nibbles
+load "$(typed y 21 5 AB)"
+ok "a short 4-bit tensor is refused" refused 1 "need 3 bytes, but it has 2"
+load "$(node Neg y w)$(typed w 17 2 AB)"
+ok "float8 codes are never taken for integers" refused 1 "takes no float8e4m3fn"
 
 printf ..AB | tee "$work/outside" >"$work/folder/data"
 ln -s ../outside "$work/folder/link"

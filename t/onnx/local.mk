@@ -1,3 +1,3 @@
 ONNX_TESTS = t/onnx/conformance.t t/onnx/files.t
 TESTS += $(ONNX_TESTS)
-EXTRA_DIST += $(ONNX_TESTS)
+EXTRA_DIST += $(ONNX_TESTS) t/onnx/cases.py t/onnx/edges.py t/onnx/exceptions.txt t/onnx/peers.py

@@ -5,7 +5,11 @@
 
 static int common_divisor(int a, int b)
 {
-    return b ? common_divisor(b, a % b) : a;
+    int divisor = a;
+
+    while (divisor > 1 && (a % divisor || b % divisor))
+        divisor--;
+    return divisor > 1 ? divisor : 1;
 }
 
 static value multiples(struct onnx *onnx, value like, int count, int step)
