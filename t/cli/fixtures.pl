@@ -178,7 +178,7 @@ sub sum_case {
     op_case($folder, 'Add', {}, map { ['f32', [256], @$_] } \@x, \@b, \@y);
 }
 
-# The median is about 3, and element 0 cancels to zero.
+# A typical element is about 3, and element 0 cancels to zero.
 my $noise = sub { my ($y, $size) = @_; $y->[$_] *= 1 + ($_ % 2 ? $size : -$size) for 0 .. $#$y };
 sum_case('sums/cancelled', sub { $_[0][0] = 1e-5 });
 sum_case('sums/cancelled_too_far', sub { $_[0][0] = 1e-4 });
@@ -188,6 +188,13 @@ sum_case('sums/stated', sub { $_[0][0] = 1e-5 });
 save('sums/stated/data.json', '{"atol": 1e-7}');
 op_case('sums/beside_a_mask', 'Add', {}, ['f32', [4], 1, 2, 3, -1e30], ['f32', [1], -1],
     ['f32', [4], 1e-3, 1, 2, -1e30]);
+
+# y = x + 0 + 0..., in 200 nodes.
+my $deep = model([map { port($_, 'f32', 256) } qw(t0 zero)],
+    [map { node('Add', ["t$_", 'zero'], 't' . ($_ + 1)) } 0 .. 199], [port('t200', 'f32', 256)]);
+my $line = sub { tensor('f32', [256], $_[0], ($_[1]) x 255) };
+test_case("deep/$_->[0]", $deep, [$line->(0, 1), $line->(0, 0), $line->(@$_[1, 2])])
+    for ['burst', 8e-4, 1], ['one_value_off', 1.2e-3, 1], ['drift', 8e-4, 1.0005];
 sum_case('halves/noise', sub { $noise->($_[0], 0.004) });
 sum_case('halves/noise_with_a_tail', sub { $noise->($_[0], 0.004); $_[0][200] *= 1.02 });
 sum_case('halves/noise_and_a_fault', sub { $noise->($_[0], 0.004); $_[0][200] *= 1.1 });

@@ -16,6 +16,9 @@ reference      sums/one_value_off       fails  one value that is 0.2% off is wro
 reference      sums/no_sum              fails  a model with no sum has no such allowance
 reference      sums/stated              fails  nor has a case that states its tolerance
 reference      sums/beside_a_mask       fails  a huge value does not widen the others' tolerance
+reference      deep/burst               passes errors may add up in one place of a deep model
+reference      deep/one_value_off       fails  but not past 0.1% of a typical value
+reference      deep/drift               fails  nor beside noise above 80 dB
 reference      halves/noise             fails  noise of 0.4% is wrong
 reference/tf32 halves/noise             fails  also where there is no product to round
 reference/fp16 halves/noise             passes noise of 0.4% is rounding

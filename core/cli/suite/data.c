@@ -37,7 +37,7 @@ static void put_edge(const shunt_tensor *tensor, size_t at, size_t edge)
         0,   1,    -1,    0.5,  2.5,      -3.5,      1e-3, 1 + 0x1p-11 + 0x1p-40,
         100, -200, 60000, -3e9, INFINITY, -INFINITY, NAN,  1e19};
     const int64_t bits = 8 * (int64_t)shunt_dtype_size(tensor->dtype);
-    const uint64_t sign = UINT64_C(1) << (bits - 1);
+    const uint64_t sign = UINT64_C(1) << ((bits - 1) & 63);
     const uint64_t integers[EDGES] = {0,
                                       1,
                                       2,

@@ -5,9 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define EVERY_REWRITE                                                                              \
-    "merge, casts, fold, relu, gelu, layer_norm, rms_norm, attention, conv_batch_norm, conv_bias"
-
 /* The symbols n and m in each run. */
 static const int64_t sizes[][2] = {{3, 37}, {0, 5}, {2, 0}, {1, 1}, {2, 136}};
 
@@ -19,8 +16,8 @@ static bool set(shunt_context *context, const char *key, const char *value)
 static bool prepare_suite(struct suite *suite)
 {
     static const char *const settings[][2] = {
-        {"dispatch.backends", "reference"},           {"dispatch.io", "host"},
-        {"dispatch.disable_rewrites", EVERY_REWRITE}, {"backend.reference.precision", "exact"},
+        {"dispatch.backends", "reference"}, {"dispatch.io", "host"},
+        {"dispatch.disable_rewrites", "*"}, {"backend.reference.precision", "exact"},
         {"backend.reference.deny_ops", ""},
     };
     shunt_context *context = suite->tester->context;
@@ -95,7 +92,7 @@ bool duel_open(struct duel *duel, struct suite *suite, shunt_context *context, c
     if (!prepare_suite(suite) || !flow_enter(context, item) ||
         !set(context, "dispatch.fallback", "allow") ||
         !set(context, "dispatch.merge_islands", rewritten ? suite->islands : "off") ||
-        !set(context, "dispatch.disable_rewrites", rewritten ? suite->rewrites : EVERY_REWRITE) ||
+        !set(context, "dispatch.disable_rewrites", rewritten ? suite->rewrites : "*") ||
         !blueprint_build(blueprint, context, &duel->trial))
         return false;
 

@@ -352,7 +352,7 @@ static operand first_input(struct trial *trial)
 void build_random(struct trial *trial)
 {
     uint64_t seeds = trial->seed;
-    operand values[MOST_STEPS + 1];
+    operand values[MOST_STEPS + 1] = {0};
     uint32_t outputs = 0;
 
     trial->seed = random_bits(&seeds);

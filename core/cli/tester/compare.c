@@ -6,6 +6,8 @@
 
 /* How many times the noise of the other elements one element's error may be. */
 #define OUTLIER_FACTOR 16
+/* How many times the median an element may be, and still count as typical. */
+#define TYPICAL_RANGE 256
 
 /* Four units in the last place of the 16-bit floats. The others also allow for long sums. */
 double op_tolerance(shunt_dtype dtype)
@@ -73,22 +75,23 @@ static int by_size(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-/* Unlike the RMS, it is not moved by a few huge values, such as those of a mask. */
-static double median_magnitude(const shunt_tensor *tensor, size_t count)
+/* The RMS of the elements that are neither zero nor huge, as those of a mask are. */
+static double typical_magnitude(const shunt_tensor *tensor, size_t count)
 {
     double *sizes = reallocate(NULL, count, sizeof *sizes);
     size_t found = 0;
+    size_t typical = 0;
+    double squares = 0;
 
     for (size_t i = 0; i < count; i++) {
         sizes[found] = magnitude(tensor_real(tensor, i));
         found += sizes[found] > 0;
     }
     qsort(sizes, found, sizeof *sizes, by_size);
-
-    const double median = found ? sizes[(found - 1) / 2] : 0;
-
+    for (; typical < found && sizes[typical] <= TYPICAL_RANGE * sizes[(found - 1) / 2]; typical++)
+        squares += sizes[typical] * sizes[typical];
     free(sizes);
-    return median;
+    return typical ? sqrt(squares / (double)typical) : 0;
 }
 
 struct comparison {
@@ -97,7 +100,7 @@ struct comparison {
     struct tolerance tolerance;
     size_t count;
     bool noise_measured;
-    double typical; /* the median magnitude */
+    double typical;
     double squares; /* the sum of the squares of the scaled errors */
     size_t sampled; /* how many terms that sum has */
 };
@@ -116,7 +119,7 @@ static double scaled_error(const struct comparison *comparison, size_t index)
 static void measure_noise(struct comparison *comparison)
 {
     comparison->noise_measured = true;
-    comparison->typical = median_magnitude(comparison->expected, comparison->count);
+    comparison->typical = typical_magnitude(comparison->expected, comparison->count);
     for (size_t i = 0; i < comparison->count; i++) {
         const double error = scaled_error(comparison, i);
 
@@ -128,26 +131,28 @@ static void measure_noise(struct comparison *comparison)
 }
 
 /* Rounding is slight and spread over a tensor, and grows like a random walk with the number of
- * steps. A fault is either too large for that, or stands out from the other elements. */
+ * steps. A fault is either too large for that, or stands out from the other elements. In a few
+ * places the errors of all steps may add up, but never past the relative tolerance. */
 static bool is_rounding(struct comparison *comparison, size_t index)
 {
-    const shunt_dtype dtype = comparison->tolerance.rounding;
-    const double one_step = op_tolerance(dtype);
+    const struct tolerance *tolerance = &comparison->tolerance;
+    const double one_step = op_tolerance(tolerance->rounding);
+    const double steps = (double)tolerance->steps;
 
     if (!comparison->noise_measured)
         measure_noise(comparison);
 
     const double error = scaled_error(comparison, index);
-    const double sampled = (double)comparison->sampled;
-    const double most =
-        fmin(noise_ceiling(dtype), one_step * sqrt((double)comparison->tolerance.steps));
 
     if (error <= one_step || !isfinite(error))
         return error <= one_step;
 
-    const double others = fmax(comparison->squares - error * error, 0) / fmax(sampled - 1, 1);
+    const double sampled = (double)comparison->sampled;
+    const double noise = sqrt(comparison->squares / sampled);
+    const double others = sqrt(fmax(comparison->squares - error * error, 0) / fmax(sampled - 1, 1));
 
-    return sqrt(comparison->squares / sampled) <= most && error <= OUTLIER_FACTOR * sqrt(others);
+    return noise <= fmin(one_step * sqrt(steps), noise_ceiling(tolerance->rounding)) &&
+           error <= fmax(OUTLIER_FACTOR * others, fmin(one_step * steps, tolerance->relative));
 }
 
 static const char *exact_text(const shunt_tensor *tensor, size_t index)

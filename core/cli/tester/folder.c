@@ -253,7 +253,9 @@ static bool run_folder(struct attempt *attempt, shunt_context *context, const ch
     const char *model = case_model(folder);
     const char **sets = list_folders(folder, "test_data_set_");
 
-    if (!sets || !read_tolerance(attempt, folder))
+    if (!model)
+        fail("%s has lost its model", folder);
+    if (!model || !sets || !read_tolerance(attempt, folder))
         return stopped(attempt, OUTCOME_INVALID);
     attempt->backend = first_backend(context, model);
     attempt->precision = precision_of(context, model, attempt->backend);
