@@ -194,7 +194,8 @@ my $deep = model([map { port($_, 'f32', 256) } qw(t0 zero)],
     [map { node('Add', ["t$_", 'zero'], 't' . ($_ + 1)) } 0 .. 199], [port('t200', 'f32', 256)]);
 my $line = sub { tensor('f32', [256], $_[0], ($_[1]) x 255) };
 test_case("deep/$_->[0]", $deep, [$line->(0, 1), $line->(0, 0), $line->(@$_[1, 2])])
-    for ['burst', 8e-4, 1], ['one_value_off', 1.2e-3, 1], ['drift', 8e-4, 1.0005];
+    for ['burst', 8e-4, 1], ['one_value_off', 1.2e-3, 1], ['drift', 8e-4, 1.00015],
+    ['at_36_db', 0, 1.0158], ['at_34_db', 0, 1.02];
 sum_case('halves/noise', sub { $noise->($_[0], 0.004) });
 sum_case('halves/noise_with_a_tail', sub { $noise->($_[0], 0.004); $_[0][200] *= 1.02 });
 sum_case('halves/noise_and_a_fault', sub { $noise->($_[0], 0.004); $_[0][200] *= 1.1 });

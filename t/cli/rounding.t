@@ -18,7 +18,7 @@ reference      sums/stated              fails  nor has a case that states its to
 reference      sums/beside_a_mask       fails  a huge value does not widen the others' tolerance
 reference      deep/burst               passes errors may add up in one place of a deep model
 reference      deep/one_value_off       fails  but not past 0.1% of a typical value
-reference      deep/drift               fails  nor beside noise above 80 dB
+reference      deep/drift               fails  nor at an SNR of 76 dB
 reference      halves/noise             fails  noise of 0.4% is wrong
 reference/tf32 halves/noise             fails  also where there is no product to round
 reference/fp16 halves/noise             passes noise of 0.4% is rounding
@@ -26,6 +26,8 @@ reference/fp16 halves/noise_with_a_tail passes and may have a tail
 reference/fp16 halves/noise_and_a_fault fails  a value that stands out from the noise is wrong
 reference/fp16 halves/one_value_off     fails  so is one that is 1% off among right ones
 reference/fp16 halves/all_values_off    fails  noise of 2% is too much for one op
+reference/fp16 deep/at_36_db            passes a deep model may score 36 dB
+reference/fp16 deep/at_34_db            fails  but not 34 dB
 reference/bf16 halves/all_values_off    passes noise of 2% is rounding
 reference/bf16 halves/nan               fails  NaN never is
 END

@@ -75,23 +75,21 @@ static int by_size(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-/* The RMS of the elements that are neither zero nor huge, as those of a mask are. */
-static double typical_magnitude(const shunt_tensor *tensor, size_t count)
+static double median_of_nonzero(const shunt_tensor *tensor, size_t count)
 {
     double *sizes = reallocate(NULL, count, sizeof *sizes);
     size_t found = 0;
-    size_t typical = 0;
-    double squares = 0;
 
     for (size_t i = 0; i < count; i++) {
         sizes[found] = magnitude(tensor_real(tensor, i));
         found += sizes[found] > 0;
     }
     qsort(sizes, found, sizeof *sizes, by_size);
-    for (; typical < found && sizes[typical] <= TYPICAL_RANGE * sizes[(found - 1) / 2]; typical++)
-        squares += sizes[typical] * sizes[typical];
+
+    const double median = found ? sizes[(found - 1) / 2] : 0;
+
     free(sizes);
-    return typical ? sqrt(squares / (double)typical) : 0;
+    return median;
 }
 
 struct comparison {
@@ -100,9 +98,10 @@ struct comparison {
     struct tolerance tolerance;
     size_t count;
     bool noise_measured;
-    double typical;
-    double squares; /* the sum of the squares of the scaled errors */
-    size_t sampled; /* how many terms that sum has */
+    double typical; /* the RMS of the elements that are neither zero nor huge, as a mask is */
+    double noise_to_signal; /* over those elements */
+    double squares;         /* the sum of the squares of the scaled errors */
+    size_t sampled;         /* how many terms that sum has */
 };
 
 /* A sum that cancels keeps the error of its terms, for whose size the typical element stands. */
@@ -115,11 +114,32 @@ static double scaled_error(const struct comparison *comparison, size_t index)
     return excess > 0 ? excess / (magnitude(value) + comparison->typical) : 0;
 }
 
+static void measure_typical(struct comparison *comparison)
+{
+    const double most = TYPICAL_RANGE * median_of_nonzero(comparison->expected, comparison->count);
+    double signal = 0;
+    double noise = 0;
+    double found = 0;
+
+    for (size_t i = 0; i < comparison->count; i++) {
+        const double value = tensor_real(comparison->expected, i);
+        const double error = magnitude(tensor_real(comparison->actual, i) - value);
+
+        if (fabs(value) <= most) {
+            signal += value * value;
+            noise += error * error;
+            found += value != 0;
+        }
+    }
+    comparison->typical = found > 0 ? sqrt(signal / found) : 0;
+    comparison->noise_to_signal = signal > 0 ? sqrt(noise / signal) : INFINITY;
+}
+
 /* Zeros and infinities that are right, as after a relu or a mask, say nothing of rounding. */
 static void measure_noise(struct comparison *comparison)
 {
     comparison->noise_measured = true;
-    comparison->typical = typical_magnitude(comparison->expected, comparison->count);
+    measure_typical(comparison);
     for (size_t i = 0; i < comparison->count; i++) {
         const double error = scaled_error(comparison, i);
 
@@ -151,7 +171,8 @@ static bool is_rounding(struct comparison *comparison, size_t index)
     const double noise = sqrt(comparison->squares / sampled);
     const double others = sqrt(fmax(comparison->squares - error * error, 0) / fmax(sampled - 1, 1));
 
-    return noise <= fmin(one_step * sqrt(steps), noise_ceiling(tolerance->rounding)) &&
+    return noise <= one_step * sqrt(steps) &&
+           fmax(noise, comparison->noise_to_signal) <= noise_ceiling(tolerance->rounding) &&
            error <= fmax(OUTLIER_FACTOR * others, fmin(one_step * steps, tolerance->relative));
 }
 
