@@ -130,15 +130,15 @@ static shunt_span describe_step(struct arena *arena, const struct plan *plan,
 
 static shunt_status profile_step(shunt_session *session, struct profile *profile, struct step *step)
 {
-    const struct device *device = step->segment ? step->segment->scope.device : NULL;
-    const shunt_backend *backend = device ? device->plugin->backend : NULL;
-
     profile->step = describe_step(&profile->arena, session->plans, step);
     if (!profile->step.name)
         return fail_memory();
     TRY(lanes_wait(&session->lanes));
     profile->step.start_ms = now_ms() - profile->zero_ms;
-    if (backend && backend->profile) {
+    if (step->kind == STEP_SEGMENT && step->segment->scope.device->plugin->backend->profile) {
+        const struct device *device = step->segment->scope.device;
+        const shunt_backend *backend = device->plugin->backend;
+
         TRY(lane_enter(&session->lanes, step->lane));
         TRY(device_result(
             device, backend->profile(step->binding, fill_launch(step), report_kernel, profile),

@@ -59,7 +59,7 @@ enum variant_kind {
 };
 
 shunt_status variant_create(shunt_model *model, shunt_graph *graph, enum variant_kind kind,
-                            struct variant **variant);
+                            struct variant **result);
 /* Reads the model's file, with nothing fixed if `fixed` is NULL. */
 shunt_status variant_read(shunt_model *model, const struct specialisation *fixed,
                           struct variant **variant);

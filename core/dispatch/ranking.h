@@ -37,10 +37,10 @@ struct ranking {
 struct ranking ranking_start(struct setup *setup, struct arena *arena, bool for_folding);
 
 /* The candidate of that rank, or NULL past the last. */
-shunt_status ranking_get(struct ranking *ranking, size_t rank, struct candidate **candidate);
+shunt_status ranking_get(struct ranking *ranking, size_t rank, struct candidate **result);
 
 /* The candidate that a pin of the settings names. This works out the whole list. */
-shunt_status ranking_get_pinned(struct ranking *ranking, size_t pin, struct candidate **candidate);
+shunt_status ranking_get_pinned(struct ranking *ranking, size_t pin, struct candidate **result);
 
 /* Takes this thread's message as a fallback: fails with `status`, logs it or only keeps it. */
 shunt_status ranking_fall_back(struct ranking *ranking, shunt_status status);

@@ -72,6 +72,17 @@ static shunt_status fill_variant(shunt_model *model, shunt_graph *graph, enum va
     return SHUNT_OK;
 }
 
+static void destroy(struct variant *variant)
+{
+    segments_release(&variant->segments);
+    flow_release(variant->flow);
+    if (!variant->borrowed)
+        shunt_graph_destroy(variant->graph);
+    arena_clear(&variant->arena);
+    free(variant->key);
+    free(variant);
+}
+
 shunt_status variant_create(shunt_model *model, shunt_graph *graph, enum variant_kind kind,
                             struct variant **result)
 {
@@ -86,7 +97,7 @@ shunt_status variant_create(shunt_model *model, shunt_graph *graph, enum variant
     if (status == SHUNT_OK)
         *result = variant;
     else
-        variant_release(variant);
+        destroy(variant);
     return status;
 }
 
@@ -98,15 +109,8 @@ struct variant *variant_retain(struct variant *variant)
 
 void variant_release(struct variant *variant)
 {
-    if (!variant || --variant->references)
-        return;
-    segments_release(&variant->segments);
-    flow_release(variant->flow);
-    if (!variant->borrowed)
-        shunt_graph_destroy(variant->graph);
-    arena_clear(&variant->arena);
-    free(variant->key);
-    free(variant);
+    if (variant && !--variant->references)
+        destroy(variant);
 }
 
 static shunt_status read_graph(shunt_model *model, const struct specialisation *fixed,

@@ -214,10 +214,12 @@ static shunt_status check_asked(shunt_graph *graph, const shunt_value *value, bo
 
     while (value && owner && owner != value->graph)
         owner = owner->parent;
+    if (!value || !owner) {
+        fail(SHUNT_ERROR_MODEL, "a value that decides a shape is missing");
+        return SHUNT_ERROR_MODEL;
+    }
     if (!graph_is_open(graph))
         return shunt_graph_status(graph);
-    if (!value || !owner)
-        return fail(SHUNT_ERROR_MODEL, "a value that decides a shape is missing");
     if (integers && shunt_dtype_is_float(value->info.dtype))
         return fail(SHUNT_ERROR_MODEL, "\"%s\" must hold integers, but is %s", value->info.name,
                     shunt_dtype_name(value->info.dtype));

@@ -8,9 +8,6 @@
 /* Unrolled trips fuse and need no turn through the host, but take longer to compile. */
 enum { MOST_UNROLLED_TRIPS = 32, MOST_UNROLLED_NODES = 2048 };
 
-/* A loop that carries a sequence can only be unrolled. */
-enum { MOST_SEQUENCE_TRIPS = 65536 };
-
 static void check(struct onnx *onnx, shunt_status status)
 {
     if (status)
@@ -67,14 +64,6 @@ value stacked(struct onnx *onnx, struct values parts, size_t axis)
     for (size_t i = 0; i < parts.count; i++)
         rows.at[i] = reshape_axes(onnx, parts.at[i], axis, axis, LIST(1));
     return inherit_narrow(onnx, joined(onnx, rows, axis), parts.at[0]);
-}
-
-static bool all_tensors(struct values values)
-{
-    for (size_t i = 0; i < values.count; i++)
-        if (!is_tensor(values.at[i]))
-            return false;
-    return true;
 }
 
 /* Has new nodes go to a new body. */
@@ -268,8 +257,8 @@ static enum next_step choose_step(struct onnx *onnx, struct loop *loop, int64_t 
     const value condition = loop->conditional ? loop->carried.at[0] : NULL;
 
     if (!all_tensors(loop->carried)) {
-        if (done > MOST_SEQUENCE_TRIPS)
-            unsupported(onnx, "it carries a sequence for over %d trips", MOST_SEQUENCE_TRIPS);
+        if (done > LONGEST_SEQUENCE)
+            unsupported(onnx, "it carries a sequence for over %d trips", LONGEST_SEQUENCE);
         loop->limit = decided(onnx, loop->limit, 1);
         return done < loop->limit &&
                        (!condition || decided(onnx, element_as_dim(onnx, condition), !done))

@@ -81,7 +81,12 @@ static value unpack_sequence(struct onnx *onnx, struct ports ports)
 {
     const struct list table = elements_as_dims(onnx, ports.shapes);
     const size_t width = (size_t)dim_of(onnx, ports.shapes, 1);
-    const struct values items = values_new(onnx, (size_t)dim_of(onnx, ports.shapes, 0));
+    const size_t count = (size_t)dim_of(onnx, ports.shapes, 0);
+
+    if (count > LONGEST_SEQUENCE)
+        unsupported(onnx, "it has over %d items", LONGEST_SEQUENCE);
+
+    const struct values items = values_new(onnx, count);
     shunt_dim start = 0;
 
     for (size_t i = 0; i < items.count; i++) {

@@ -6,6 +6,9 @@
 
 #include "loop.h"
 
+/* Bounds the items of an input or a split, and the trips of a loop that carries a sequence. */
+enum { LONGEST_SEQUENCE = 65536 };
+
 /* Never changes. */
 struct sequence {
     shunt_dtype dtype;
@@ -14,6 +17,7 @@ struct sequence {
 };
 
 bool is_tensor(value x);
+bool all_tensors(struct values values);
 value absent_value(void);
 
 /* `dtype` serves for an empty one. */

@@ -47,40 +47,39 @@ static value as_condition(struct onnx *onnx, value x)
     return cast(onnx, as_scalar(onnx, as_tensor(onnx, x)), SHUNT_BOOL);
 }
 
+/* Inside the body the condition is true. Only a conditional loop carries it. */
 static struct values loop_trip(struct onnx *onnx, const void *user, value index,
                                struct values carried)
 {
     const struct loop *loop = user;
-    const struct values arguments = values_new(onnx, 1 + carried.count);
+    const struct values own = values_from(carried, loop->conditional);
+    const struct values arguments = values_new(onnx, 2 + own.count);
 
     arguments.at[0] = index;
     arguments.at[1] = truth(onnx, true);
-    for (size_t i = 1; i < carried.count; i++)
-        arguments.at[1 + i] = carried.at[i];
+    for (size_t i = 0; i < own.count; i++)
+        arguments.at[2 + i] = own.at[i];
 
-    const struct values outputs = inline_body(onnx, arguments, carried.count);
+    const struct values outputs = inline_body(onnx, arguments, 1 + own.count);
 
-    outputs.at[0] = loop->conditional ? as_condition(onnx, outputs.at[0]) : arguments.at[1];
-    return outputs;
+    if (loop->conditional)
+        outputs.at[0] = as_condition(onnx, outputs.at[0]);
+    return values_from(outputs, !loop->conditional);
 }
 
 static value repeat(struct onnx *onnx)
 {
     const value limit = as_tensor(onnx, optional_operand(onnx, 0));
     const value condition = optional_operand(onnx, 1);
-    struct loop loop = {.limit = INT64_MAX,
-                        .conditional = condition || !limit,
-                        .carried = operands(onnx, 1, 2, operand_count(onnx)),
-                        .trip = loop_trip,
-                        .user = &loop};
-    bool unrolled = false;
+    const bool conditional = condition || !limit;
+    const struct values carried = operands(onnx, conditional, 2, operand_count(onnx));
+    struct loop loop = {INT64_MAX, conditional, carried, loop_trip, &loop};
 
-    for (size_t i = 1; i < loop.carried.count; i++)
-        unrolled |= !is_tensor(loop.carried.at[i]);
+    if (conditional)
+        carried.at[0] = condition ? as_condition(onnx, condition) : truth(onnx, true);
     if (limit)
-        loop.limit = unrolled ? element_as_dim(onnx, limit) : measured(onnx, limit);
-    loop.carried.at[0] = condition ? as_condition(onnx, condition) : truth(onnx, true);
-    return set_results(onnx, values_from(build_loop(onnx, loop), 1));
+        loop.limit = all_tensors(carried) ? measured(onnx, limit) : element_as_dim(onnx, limit);
+    return set_results(onnx, values_from(build_loop(onnx, loop), conditional));
 }
 
 /* Its inputs are scanned along their first axis. */

@@ -23,6 +23,14 @@ bool is_tensor(value x)
     return (uintptr_t)x % 2 == 0;
 }
 
+bool all_tensors(struct values values)
+{
+    for (size_t i = 0; i < values.count; i++)
+        if (!is_tensor(values.at[i]))
+            return false;
+    return true;
+}
+
 value absent_value(void)
 {
     static const struct sequence absent;
@@ -178,8 +186,8 @@ static struct list equal_parts(struct onnx *onnx, shunt_dim whole, shunt_dim par
 
     const int64_t count = decided(onnx, dim_div_up(onnx, whole, part), 1);
 
-    if ((uint64_t)count > onnx->nodes_allowed)
-        unsupported(onnx, "%" PRId64 " parts are too many for a file of this size", count);
+    if (count > LONGEST_SEQUENCE)
+        unsupported(onnx, "it has over %d parts", LONGEST_SEQUENCE);
 
     const struct list sizes = list_filled(onnx, (size_t)count, part);
 
