@@ -43,4 +43,6 @@ run "$SHUNT" plan dense.onnx
 ok "it is used without being named" matched 0 '^segment 0: example'
 run "$SHUNT" test right/dense --backend example
 ok "its results are right" matched 0 '^ok 1 - dense$'
+run "$SHUNT" test --flow example --quick --graphs 20
+ok "it passes the built-in cases that it takes" matched 0 '^ok [0-9]+ - abi/threads share a model$'
 done_testing

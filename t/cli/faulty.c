@@ -19,6 +19,7 @@ struct binding {
 
 static const shunt_host *host;
 static const shunt_backend *sound;
+static const shunt_scope *device_scope;
 static char fault[16];
 static char only_op[32];
 static double error;
@@ -37,6 +38,12 @@ static shunt_status devices(const shunt_scope *scope,
     if (has("driver"))
         return host->fail(SHUNT_ERROR_UNAVAILABLE, "the driver is missing");
     return sound->devices(scope, found, user);
+}
+
+static shunt_status open_device(const shunt_scope *scope, size_t index, void **device)
+{
+    device_scope = scope;
+    return sound->open(scope, index, device);
 }
 
 static void close_device(void *device)
@@ -136,6 +143,8 @@ static shunt_status run(void *opaque, const shunt_launch *launch)
     }
     if (has("error"))
         return host->fail(SHUNT_ERROR_BACKEND, "the device was lost");
+    if (has("recompile"))
+        host->count(device_scope, SHUNT_COUNT_COMPILES, 1);
     if (has("idle") || (has("stale") && binding->runs++ > 0))
         return SHUNT_OK;
 
@@ -176,17 +185,18 @@ const shunt_plugin *shunt_plugin_entry(const shunt_host *table)
     static const shunt_option keys[] = {
         {sizeof *keys, "fault", SHUNT_OPTION_CHOICE, "none", "what goes wrong",
          .choices = "none|driver|decline|compile|error|crash|crowd|hang|exit|close|slight|idle|"
-                    "stale|overrun|underrun|input"},
+                    "stale|recompile|overrun|underrun|input"},
         {sizeof *keys, "op", SHUNT_OPTION_TEXT, "", .help = "spare the segments without this op"},
         {sizeof *keys, "millionths", SHUNT_OPTION_INTEGER, "100", "how wrong a slight fault is",
          .highest = 1000000},
     };
     static const shunt_option *const options[] = {&keys[0], &keys[1], &keys[2], NULL};
-    static shunt_backend backend = {
+    static const shunt_backend backend = {
         .size = sizeof backend,
         .last_op = SHUNT_OP_LAST,
         .last_dtype = SHUNT_DTYPE_LAST,
         .devices = devices,
+        .open = open_device,
         .close = close_device,
         .supports = supports,
         .compile = compile,
@@ -208,6 +218,5 @@ const shunt_plugin *shunt_plugin_entry(const shunt_host *table)
         host->fail(SHUNT_ERROR_UNAVAILABLE, "the reference plugin is not in $SHUNT_BUILD");
         return NULL;
     }
-    backend.open = sound->open;
     return &plugin;
 }

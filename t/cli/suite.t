@@ -49,6 +49,8 @@ with close '' --quick --name 'abi/closing*'
 ok "and the case for teardown" outcomes crashed
 with stale '' --quick --name 'abi/each run*' --name 'abi/warm*' --name 'abi/threads*'
 ok "a plugin that runs only once fails the ABI cases" outcomes "wrong wrong wrong"
+with recompile '' --quick --name 'symbolic/a mean*' --name 'abi/warm*'
+ok "one that compiles in each run breaks the contract" outcomes "broke_contract broke_contract"
 
 set -- --name 'elementwise/[asm][du][dbl] of f32*'
 with crash sub "$@"
