@@ -21,5 +21,6 @@ include t/kit/local.mk
 include t/backends/local.mk
 include t/cpu/local.mk
 include t/cuda/local.mk
+include t/devices/local.mk
 include t/models/local.mk
 include t/bench/local.mk

@@ -154,10 +154,11 @@ static void read_limits(struct opencl_device *device)
     const int64_t group_size = (int64_t)query_number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE);
 
     device->has_f64 = query_number(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
-    device->build_options =
-        query_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
-            ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
-            : "-cl-std=CL1.2 -w";
+    snprintf(device->build_options, sizeof device->build_options,
+             "-cl-std=CL1.2 -w -DKIT_SOFTWARE=%d%s", class_of(id) == SHUNT_DEVICE_SOFTWARE,
+             query_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
+                 ? " -cl-fp32-correctly-rounded-divide-sqrt"
+                 : "");
     device->compiler = (struct kit_compiler){
         /* A buffer takes 16 bytes of the arguments, and half of them are left for sizes. */
         .target = {.channels_last_from = 8,

@@ -251,7 +251,7 @@ static shunt_status create(struct vulkan_device *device, struct survey *survey)
     return VULKAN(vkCreateDevice, device->physical, &info, NULL, &device->handle);
 }
 
-static shunt_status negotiate(struct vulkan_device *device, struct survey *survey)
+static shunt_status study(struct vulkan_device *device, struct survey *survey)
 {
     TRY(VULKAN(vkEnumerateDeviceExtensionProperties, device->physical, NULL, &survey->offered_count,
                NULL));
@@ -265,15 +265,26 @@ static shunt_status negotiate(struct vulkan_device *device, struct survey *surve
     device->max_allocation_bytes = survey->maintenance.maxMemoryAllocationSize;
     device->abilities = abilities_of(survey);
     device->compiler.dialect = dialect_of(survey, &device->abilities);
-    TRY(choose_matrix(device, survey));
-    return create(device, survey);
+    return choose_matrix(device, survey);
+}
+
+bool vulkan_has_matrices(VkInstance instance, VkPhysicalDevice physical)
+{
+    struct vulkan_device device = {.instance = instance, .physical = physical};
+    struct survey survey = {0};
+    const shunt_status status = study(&device, &survey);
+
+    free(survey.offered);
+    return status == SHUNT_OK && device.compiler.dialect.matrix.rows > 0;
 }
 
 shunt_status vulkan_negotiate(struct vulkan_device *device)
 {
     struct survey survey = {0};
-    const shunt_status status = negotiate(device, &survey);
+    shunt_status status = study(device, &survey);
 
+    if (status == SHUNT_OK)
+        status = create(device, &survey);
     free(survey.offered);
     return status;
 }

@@ -96,7 +96,7 @@ static shunt_status list_devices(struct device_list *list)
                                         "no installed Vulkan driver has a device of version 1.1");
 }
 
-static void describe(VkPhysicalDevice physical,
+static void describe(VkInstance instance, VkPhysicalDevice physical,
                      void (*found)(void *user, const shunt_device_info *info), void *user)
 {
     VkPhysicalDeviceIDProperties id = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES};
@@ -104,14 +104,17 @@ static void describe(VkPhysicalDevice physical,
                                        .pNext = &id};
     const VkPhysicalDeviceProperties *properties = &all.properties;
     VkPhysicalDeviceMemoryProperties memory;
+    char description[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE + 32];
 
     vkGetPhysicalDeviceProperties2(physical, &all);
     vkGetPhysicalDeviceMemoryProperties(physical, &memory);
+    snprintf(description, sizeof description, "%s%s", properties->deviceName,
+             vulkan_has_matrices(instance, physical) ? ", cooperative matrices" : "");
 
     const uint64_t alignment = properties->limits.minStorageBufferOffsetAlignment;
     shunt_device_info info = {
         .size = sizeof info,
-        .description = properties->deviceName,
+        .description = description,
         .device_class = properties->deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU
                             ? SHUNT_DEVICE_SOFTWARE
                         : properties->deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU
@@ -137,7 +140,7 @@ shunt_status vulkan_devices(const shunt_scope *scope,
 
     (void)scope;
     for (uint32_t i = 0; i < list.count && status == SHUNT_OK; i++)
-        describe(list.devices[i], found, user);
+        describe(list.instance, list.devices[i], found, user);
     free(list.devices);
     vkDestroyInstance(list.instance, NULL);
     return status;
@@ -173,9 +176,8 @@ static shunt_status prepare_compiler(struct vulkan_device *device)
     return SHUNT_OK;
 }
 
-static shunt_status start(struct vulkan_device *device, const shunt_scope *scope, size_t index)
+static shunt_status start(struct vulkan_device *device, size_t index)
 {
-    const struct kit_dialect *dialect = &device->compiler.dialect;
     struct device_list list = {0};
     const shunt_status status = list_devices(&list);
 
@@ -190,10 +192,6 @@ static shunt_status start(struct vulkan_device *device, const shunt_scope *scope
     TRY(vulkan_negotiate(device));
     vkGetDeviceQueue(device->handle, device->queue_family, 0, &device->queue);
     TRY(prepare_compiler(device));
-    kit_host->log(scope, SHUNT_LOG_INFO,
-                  "vulkan:%zu has subgroups of %d and cooperative matrices of %dx%dx%d", index,
-                  (int)dialect->subgroup_size, (int)dialect->matrix.rows,
-                  (int)dialect->matrix.columns, (int)dialect->matrix.depth);
     TRY(vulkan_memory.stream_create(device, &device->default_stream));
     return vulkan_memory.allocate(device, SHUNT_ALIGNMENT, &device->spare);
 }
@@ -202,12 +200,13 @@ shunt_status vulkan_open(const shunt_scope *scope, size_t index, void **opened)
 {
     struct vulkan_device *device = calloc(1, sizeof *device);
 
+    (void)scope;
     if (!device)
         return vulkan_out_of_memory();
     pthread_mutex_init(&device->queue_lock, NULL);
     pthread_mutex_init(&device->memory_lock, NULL);
 
-    const shunt_status status = start(device, scope, index);
+    const shunt_status status = start(device, index);
 
     if (status == SHUNT_OK)
         *opened = device;

@@ -47,6 +47,30 @@ needs_plugin() {
     [ -e "$SHUNT_BUILD/plugins/.libs/$1.so" ] || skip_all "the $1 plugin is not built"
 }
 
+# has_device BACKEND: leaves the list of devices in $work/devices.
+has_device() {
+    "$SHUNT" devices >"$work/devices" || exit 1
+    grep -Eq "^$1 +$1:0 " "$work/devices"
+}
+
+needs_device() {
+    needs_plugin "$1"
+    has_device "$1" || skip_all "$1 has no device"
+}
+
+# validated COMMAND...: where Vulkan's validation layer is installed, a finding of its kills the
+# process. It checks synchronisation too.
+validated() (
+    cat >"$work/vk_layer_settings.txt" <<END
+khronos_validation.debug_action = VK_DBG_LAYER_ACTION_LOG_MSG,VK_DBG_LAYER_ACTION_BREAK
+khronos_validation.report_flags = error,warn
+khronos_validation.enables = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
+END
+    export VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+    export VK_LAYER_SETTINGS_PATH=$work/vk_layer_settings.txt
+    "$@"
+)
+
 done_testing() {
     echo "1..$results"
     [ "$failures" -eq 0 ]

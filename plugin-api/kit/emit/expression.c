@@ -261,8 +261,13 @@ void kit_write_mean(struct kit_writer *writer, shunt_dtype dtype, const char *su
     const struct kit_phrase arguments[3] = {
         kit_phrase("%s", sum), kit_phrase("KIT_CAST(%s, %s)", shunt_dtype_name(dtype), count)};
 
+    /* Some compilers take a division by a constant 0 to be undefined. */
+    if (shunt_dtype_is_float(dtype))
+        kit_write(writer, "(%s == 0 ? %s : ", count, kit_real(dtype, NAN).text);
     kit_write_apply(writer, &(struct kit_term){.op = SHUNT_OP_DIV, .dtype = dtype}, dtype,
                     arguments);
+    if (shunt_dtype_is_float(dtype))
+        kit_write(writer, ")");
 }
 
 void kit_define_combine(struct kit_writer *writer, const char *name, shunt_combine combine,

@@ -5,7 +5,6 @@
 #define kit_math_fabs abs
 #define kit_math_floor floor
 #define kit_math_ceil ceil
-#define kit_math_rint roundEven
 #define kit_math_fmin min
 #define kit_math_fmax max
 
@@ -56,7 +55,21 @@ float kit_math_sqrt(float x)
     return x < 0.0f ? MATH_NAN : x == 0.0f || !is_finite(x) ? x : rough + change;
 }
 
+float kit_math_rint(float x)
+{
+    return roundEven(x);
+}
+
 #if KIT_HAS_F64
+/* Some drivers' roundEven takes a tie of doubles the wrong way. */
+double kit_math_rint(double x)
+{
+    const double below = floor(x), above = ceil(x);
+    const bool is_odd = floor(0.5 * below) != 0.5 * below;
+
+    return x - below > 0.5 || (x - below == 0.5 && is_odd) ? above : below;
+}
+
 double kit_math_sqrt(double x)
 {
     return sqrt(x);
