@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""Checks that models in ONNX's test layout run as one segment and match their data. Prints TAP.
+"""Checks that models in ONNX's test layout run where they should and match their data. Prints TAP.
 
+On one backend, a model must be one segment. On several, it must use them all and no other.
 To match is to score an SNR of at least 80 dB in fp32 or 35 dB in fp16, and 20 dB more than the
 output for a different input scores. So each folder needs two data sets.
 """
@@ -43,18 +44,23 @@ def stored(data_set: Path, index: int) -> np.ndarray:
     return numpy_helper.to_array(onnx.load_tensor(data_set / f"output_{index}.pb"))
 
 
-def check(folder: Path, backend: str, precision: str) -> str:
-    """Describes the worst score, or raises MismatchError."""
+def check(folder: Path, backend: str, precision: str, settings: list[str]) -> str:
+    """Describes the devices and the worst score, or raises MismatchError."""
     model = folder / "model.onnx"
     graph = onnx.load(model, load_external_data=False).graph
-    common = [str(model), "--backend", backend, "--set", f"dispatch.precision={precision}"]
+    common = [str(model), "--backend", backend]
+    for setting in f"dispatch.precision={precision}", *settings:
+        common += ["--set", setting]
     segments = json.loads(shunt("plan", *common, "--format", "json"))["segments"]
     backends = [segment["backend"] for segment in segments]
-    if backends != [backend.partition(":")[0]]:
+    listed = [name.strip().partition(":")[0] for name in backend.split(",")]
+    if set(backends) != set(listed) or (len(listed) == 1 and len(segments) > 1):
         raise MismatchError(f"the segments run on {backends}")
 
+    devices = dict.fromkeys(f"{s['device']} ({s['device_description']})" for s in segments)
     halves = any(weight.data_type == onnx.TensorProto.FLOAT16 for weight in graph.initializer)
-    return compare(folder, common, LEAST_SNR["fp16" if halves else precision])
+    score = compare(folder, common, LEAST_SNR["fp16" if halves else precision])
+    return f"{score}; on {', '.join(devices)}"
 
 
 def compare(folder: Path, common: list[str], least: float) -> str:
@@ -84,24 +90,34 @@ def compare(folder: Path, common: list[str], least: float) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
-    parser.add_argument("--backend", required=True)
+    parser.add_argument("--backend", required=True, help="of a list, each must run some segment")
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="passed on to shunt; may be repeated",
+    )
     parser.add_argument("--precision", action="append", choices=LEAST_SNR, help="may be repeated")
     options = parser.parse_args()
     cases = [
         (f, precision) for precision in options.precision or ["exact"] for f in options.folders
     ]
+    placed = (
+        f"is cut across {options.backend}"
+        if "," in options.backend
+        else f"is one {options.backend} segment"
+    )
     failures = 0
     print(f"1..{len(cases)}")
     for number, (folder, precision) in enumerate(cases, 1):
         try:
-            verdict, note = "ok", check(folder, options.backend, precision)
+            verdict, note = "ok", check(folder, options.backend, precision, options.set)
         except MismatchError as error:
             verdict, note = "not ok", str(error)
             failures += 1
         name = " ".join(folder.name.replace("#", "_").split())
-        print(
-            f"{verdict} {number} - {name} is one {options.backend} segment and matches, {precision}"
-        )
+        print(f"{verdict} {number} - {name} {placed} and matches, {precision}")
         print("\n".join(f"# {line}" for line in note.splitlines()), flush=True)
     return 1 if failures else 0
 

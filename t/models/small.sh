@@ -23,11 +23,14 @@ export_small_models() {
     ) 9>"$models/lock" || exit 1
 }
 
+# match ARGUMENT...: runs match.py, which prints TAP.
+match() {
+    "$python" "$SHUNT_SOURCE/t/models/match.py" "$@"
+}
+
 # small_models_match BACKEND [OPTION]...: the whole of a test that runs match.py on the models.
 small_models_match() {
-    needs_plugin "$1"
-    "$SHUNT" devices >"$work/devices" || exit 1
-    [ "$1" = cpu ] || grep -Eq "^$1 +$1:0 " "$work/devices" || skip_all "$1 has no device"
+    if [ "$1" = cpu ]; then needs_plugin cpu; else needs_device "$1"; fi
     export_small_models
-    "$python" "$SHUNT_SOURCE/t/models/match.py" "$models"/*/ --backend "$@"
+    match "$models"/*/ --backend "$@"
 }
