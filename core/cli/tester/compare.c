@@ -193,8 +193,8 @@ bool tensors_agree(const shunt_tensor *actual, const shunt_tensor *expected,
         (tolerance.of_rms > 0 ? tolerance.of_rms * root_mean_square(expected, count) : 0);
     size_t first_wrong = 0;
     size_t wrong = 0;
-    double signal = 0;
-    double noise = 0;
+    long double signal = 0;
+    long double noise = 0;
 
     if (strcmp(type_text(actual), type_text(expected)) != 0)
         return fail("it is %s, not %s", type_text(actual), type_text(expected));
@@ -210,14 +210,14 @@ bool tensors_agree(const shunt_tensor *actual, const shunt_tensor *expected,
 
         if (!right && wrong++ == 0)
             first_wrong = i;
-        signal += size * size;
-        noise += error * error;
+        signal += (long double)size * size;
+        noise += (long double)error * error;
         accuracy->largest_error = fmax(accuracy->largest_error, error);
     }
     if (noise > 0)
-        accuracy->snr_db = fmin(accuracy->snr_db, 10 * log10(signal / noise));
+        accuracy->snr_db = fmin(accuracy->snr_db, 10 * (double)log10l(signal / noise));
     return wrong == 0 || fail("%zu of %s wrong; at [%s] it is %s, not %s (SNR %.1f dB)", wrong,
                               counted(count, "value"), position_text(expected, first_wrong),
                               exact_text(actual, first_wrong), exact_text(expected, first_wrong),
-                              10 * log10(signal / noise));
+                              10 * (double)log10l(signal / noise));
 }
