@@ -91,12 +91,31 @@ static void test_value(shunt_context *context)
     shunt_model_destroy(model);
 }
 
+/* Folding evaluates a graph that shares the model's symbols, with none of them set. */
+static void test_folding_beside_a_guard(shunt_context *context)
+{
+    float elements[] = {1, 2, 3, 4};
+    const shunt_tensor tensor = host_tensor(elements, (const int64_t[]){2, 2});
+    const shunt_value *x;
+    shunt_graph *graph = start_graph(context, &x);
+    const shunt_value *weight = shunt_graph_constant(graph, "weight", &tensor, false);
+    const shunt_value *folded = apply(graph, SHUNT_OP_NEG, "negate", weight, NULL);
+    shunt_model *model;
+
+    shunt_graph_output(graph, "y", apply(graph, SHUNT_OP_ADD, "sum", x, folded));
+    tap_ok(shunt_model_compile(graph, &model) == SHUNT_OK,
+           "constants fold in a model that needs a symbol to be 2");
+    shunt_model_destroy(model);
+    shunt_graph_destroy(graph);
+}
+
 int main(void)
 {
     shunt_context *context = CONTEXT("dispatch.backends", "near");
     shunt_model *model;
 
     test_guard(context);
+    test_folding_beside_a_guard(context);
     test_value(context);
     tap_ok(load(context, "", &model) == SHUNT_ERROR_MODEL &&
                strstr(shunt_error_message(), "shunt-model-") &&

@@ -76,6 +76,7 @@ static void test_folding(void)
     output(BINARY(MUL, x, UNARY(SIN, weight(DIMS(4)))));
     expect_rewrite(SHUNT_OP_EXP, 0, 2, "constants fold");
     tap_ok(nodes_after(NULL) == 2 && evaluations == 1, "all in one evaluation");
+    tap_ok(optimised("*")->info.node_count == 5, "disabling every rewrite leaves them");
     tap_ok(nodes_after(&(shunt_status){SHUNT_ERROR_UNAVAILABLE}) == 5,
            "with nothing to evaluate them, they stay");
     tap_ok(nodes_after(&(shunt_status){SHUNT_ERROR_MEMORY}) == 0, "another failure is passed on");

@@ -125,7 +125,8 @@ SHUNT_API shunt_status shunt_report_plugins(shunt_context *context, shunt_report
 
 /* Segments, copies, memory and fallbacks, for the tensors now bound to the session. An input that
  * is not bound counts as being on its port's device, with each open symbol at its least value above
- * zero. Runs nothing. */
+ * zero. Runs nothing, so a model with branches, loops or data-dependent sizes lists every segment
+ * but no copies or memory. */
 SHUNT_API shunt_status shunt_report_plan(shunt_session *session, shunt_report **report);
 
 SHUNT_API void shunt_report_destroy(shunt_report *report);
