@@ -1,6 +1,6 @@
-dist_doc_DATA = README.md doc/api.md doc/architecture.md doc/configuration.md doc/cpu.md \
+dist_doc_DATA = README.md doc/api.md doc/architecture.md doc/configuration.md doc/control-flow.md doc/cpu.md \
 	doc/cuda.md doc/hacking.md doc/onnx.md doc/opencl.md doc/ops.md doc/performance.md \
-	doc/reference.md
+	doc/reference.md doc/testing.md doc/vulkan.md
 
 noinst_PROGRAMS = doc/examples/minimal doc/examples/similarity
 doc_examples_minimal_CPPFLAGS = $(APP_CPPFLAGS)

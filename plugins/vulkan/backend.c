@@ -35,7 +35,7 @@ static shunt_status supports(void *opened, const shunt_scope *scope, const shunt
                               "this device has no 64-bit integer products");
     for (size_t i = 0; i < info->input_count; i++)
         buffers += info->inputs[i] != NULL;
-    if (info->op == SHUNT_OP_ATTENTION && buffers > device->compiler.target.max_buffers)
+    if (info->op != SHUNT_OP_CONCAT && buffers > device->compiler.target.max_buffers)
         return kit_host->fail(SHUNT_ERROR_UNSUPPORTED, "this device binds only %zu buffers at once",
                               device->compiler.target.max_buffers);
     return kit_sequence_supports(&device->compiler, graph, node);

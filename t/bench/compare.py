@@ -1,16 +1,18 @@
 #!/usr/bin/env python3
 """Times shunt beside its peers, and prints a Markdown table of milliseconds.
 
-Each model's contenders take turns in one process, with inputs and outputs on the device: fp16 on
-cuda, fp32 on cpu. A time is the median wall time of synchronised runs, and counts only if the
-outputs match PyTorch's in fp32.
+Each model's contenders take turns in one process, with inputs and outputs on the device: fp16 for
+cuda and vulkan, fp32 for opencl and cpu. A time is the median wall time of synchronised runs.
+shunt's counts only if its outputs match PyTorch's in fp32.
 """
 
 import argparse
 import json
+import math
 import multiprocessing
 import os
 import statistics
+import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -21,13 +23,30 @@ import torch
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "models"))
 
 import zoo
-from contenders import CONTENDERS, Case, Contender
-from match import snr
+from contenders import CONTENDERS, Case, Contender, aotinductor
+from match import LEAST_MARGIN, LEAST_SNR, snr
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
-LEAST_SNR = {"cuda": 35, "cpu": 80}
 ROUNDS = 7
-ROUND_SECONDS = {"cuda": 0.03, "cpu": 0.5}
+
+# For each contender, its time in "ms" and its "snr".
+Row = dict[str, dict[str, float]]
+
+
+def is_prepared(case: Case, names: list[str]) -> bool:
+    """Whether the slowest work is done. `measure` would do the rest."""
+    return (case.folder / "test_data_set_1").exists() and (
+        "aotinductor" not in names or (case.folder / "aotinductor.pt2").exists()
+    )
+
+
+def describe_device(options: argparse.Namespace, backend: str) -> str:
+    environment = {**os.environ, "SHUNT_PLUGIN_PATH": str(options.build / "plugins/.libs")}
+    listing = subprocess.check_output(
+        [options.build / "shunt", "devices"], env=environment, text=True
+    )
+    lines = [line for line in listing.splitlines() if line.split()[:2] == [backend, f"{backend}:0"]]
+    return " ".join(lines[0].split()[1:])
 
 
 def prepare(case: Case, names: list[str]) -> None:
@@ -39,45 +58,45 @@ def prepare(case: Case, names: list[str]) -> None:
         torch.save(module, case.folder / "module.pt")
         zoo.export(case.name, case.folder, batch=case.batch, model=module)
     if "aotinductor" in names:
-        CONTENDERS[case.device]["aotinductor"](case)
+        aotinductor(case)
 
 
-def time_run(case: Case, contender: Contender) -> float:
+def time_run(contender: Contender) -> float:
     start = time.perf_counter()
     contender.run()
-    if case.device == "cuda":
-        torch.cuda.synchronize()
     return (time.perf_counter() - start) * 1000
 
 
 def score(case: Case, name: str, contender: Contender) -> float:
-    """The least SNR over the outputs, each of which must match."""
+    """The least SNR over the outputs. A peer may round more, but must compute the same model."""
+    least = LEAST_SNR["fp16" if case.is_half else "exact"] if contender.is_shunt else -math.inf
     scores = []
     for actual, expected, other in zip(
-        contender.outputs, case.tensors("output"), case.tensors("output", 1), strict=True
+        contender.outputs(), case.tensors("output"), case.tensors("output", 1), strict=True
     ):
         scores.append(snr(expected.numpy(), actual.float().cpu().numpy()))
-        bar = max(LEAST_SNR[case.device], snr(expected.numpy(), other.numpy()) + 20)
+        bar = max(least, snr(expected.numpy(), other.numpy()) + LEAST_MARGIN)
         if not scores[-1] >= bar:
             raise ValueError(f"{name} scores {scores[-1]:.1f} dB on {case.name}, below {bar:.1f}")
     return min(scores)
 
 
-def measure(case: Case, names: list[str]) -> dict[str, dict[str, float]]:
-    contenders = {name: CONTENDERS[case.device][name](case) for name in names}
-    times: dict[str, list[float]] = {name: [] for name in names}
+def measure(case: Case, names: list[str]) -> Row:
+    contenders = {name: made for name in names if (made := CONTENDERS[case.backend][name](case))}
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    # The pause lets the last contender's threads stop spinning.
+    pause, turn = (0.1, 0.5) if case.backend == "cpu" else (0, 0.02)
     for contender in contenders.values():
         for _ in range(3):
-            time_run(case, contender)
+            contender.run()
     warm = {name: contender.counters() for name, contender in contenders.items()}
     for _ in range(ROUNDS):
         for name, contender in contenders.items():
-            # The last contender's threads stop spinning, and this one's caches fill.
-            time.sleep(0.1)
-            time_run(case, contender)
-            end = time.perf_counter() + ROUND_SECONDS[case.device]
+            time.sleep(pause)
+            contender.run()
+            end = time.perf_counter() + turn
             while time.perf_counter() < end:
-                times[name].append(time_run(case, contender))
+                times[name].append(time_run(contender))
     for name, contender in contenders.items():
         if contender.counters() != warm[name]:
             raise ValueError(f"warm runs of {name} moved its counters from {warm[name]}")
@@ -93,49 +112,58 @@ def print_row(*cells: object) -> None:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("device", choices=CONTENDERS)
+    parser.add_argument("backends", nargs="+", choices=CONTENDERS)
     parser.add_argument("--models", nargs="+", choices=zoo.NAMES, default=list(zoo.FAMILIES))
     parser.add_argument("--batches", nargs="+", type=int, default=[1, 32])
     parser.add_argument("--without", nargs="+", default=[], metavar="CONTENDER")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--jobs", type=int, default=1, help="cases to export and compile at once")
     parser.add_argument("--work", type=Path, default=BUILD / "t/bench", help="keeps the exports")
-    parser.add_argument("--library", type=Path, default=BUILD / ".libs/libshunt.so")
-    parser.add_argument("--plugins", type=Path, default=BUILD / "plugins/.libs")
+    parser.add_argument("--build", type=Path, default=BUILD, help="the build folder to time")
     parser.add_argument("--json", type=Path, help="also write the times and SNRs here")
     return parser.parse_args()
 
 
-def main() -> None:
-    options = parse_options()
-    names = [name for name in CONTENDERS[options.device] if name not in options.without]
-    common = options.device, options.threads, options.library, options.plugins
+def print_means(rows: list[Row], names: list[str], batch: int) -> None:
+    means = []
+    for name in names:
+        ratios = [row[name]["ms"] / row[names[0]]["ms"] for row in rows if name in row]
+        means.append(f"{statistics.geometric_mean(ratios):.2f}" if ratios else "")
+    print_row("relative time, geometric mean", batch, *means, "")
+
+
+def compare(backend: str, options: argparse.Namespace) -> dict[str, Row]:
+    names = [name for name in CONTENDERS[backend] if name not in options.without]
+    common = backend, options.threads, options.build
     cases = [
         Case(model, batch, options.work / f"{model}-{batch}", *common)
         for batch in options.batches
         for model in options.models
     ]
+    waiting = [case for case in cases if not is_prepared(case, names)]
     with ProcessPoolExecutor(options.jobs, multiprocessing.get_context("spawn")) as pool:
-        list(pool.map(prepare, cases, [names] * len(cases)))
+        list(pool.map(prepare, waiting, [names] * len(waiting)))
 
-    if options.device == "cuda":
-        print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}\n")
+    print(f"\n{describe_device(options, backend)}\n")
     print_row("model", "batch", *names, f"{names[0]} SNR, dB")
     print_row("---", *["---:"] * (len(names) + 2))
     results = {}
     for case in cases:
         row = results[case.folder.name] = measure(case, names)
-        times = [f"{row[name]['ms']:.3f}" for name in names]
+        times = [f"{row[name]['ms']:.3f}" if name in row else "" for name in names]
         print_row(case.name, case.batch, *times, f"{row[names[0]]['snr']:.1f}")
+    for batch in options.batches:
+        print_means([results[c.folder.name] for c in cases if c.batch == batch], names, batch)
+    return results
+
+
+def main() -> None:
+    options = parse_options()
+    results = {}
+    for backend in options.backends:
+        results[backend] = compare(backend, options)
         if options.json:
             options.json.write_text(json.dumps(results, indent=2))
-    for batch in options.batches:
-        rows = [results[case.folder.name] for case in cases if case.batch == batch]
-        means = [
-            statistics.geometric_mean(row[name]["ms"] / row[names[0]]["ms"] for row in rows)
-            for name in names
-        ]
-        print_row("relative time, geometric mean", batch, *(f"{mean:.2f}" for mean in means), "")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """shunt and its peers, each set up to run one model on inputs that are already in place."""
 
 import os
+import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +22,13 @@ class Case:
     name: str
     batch: int
     folder: Path
-    device: str
+    backend: str
     threads: int
-    library: Path
-    plugins: Path
+    build: Path
+
+    @property
+    def is_half(self) -> bool:
+        return self.backend in ("cuda", "vulkan")
 
     def tensors(self, kind: str, data_set: int = 0) -> list[Tensor]:
         files = sorted((self.folder / f"test_data_set_{data_set}").glob(f"{kind}_*.pb"))
@@ -32,25 +37,31 @@ class Case:
 
 @dataclass
 class Contender:
+    """`run` returns when the outputs are complete."""
+
     run: Callable[[], object]
-    outputs: Sequence[Tensor]
+    outputs: Callable[[], Sequence[Tensor]]
     counters: Callable[[], dict[str, int]] = dict
+    is_shunt: bool = False
 
 
-def shunt(case: Case, extra: dict[str, str] | None = None) -> Contender:
+def shunt(case: Case, extra: dict[str, str] | None = None, host: bool = False) -> Contender:
     settings = {
-        "plugins.directories": str(case.plugins),
+        "plugins.directories": str(case.build / "plugins/.libs"),
         "cache.directory": str(case.folder.parent / "cache"),
-        "dispatch.backends": case.device,
+        "dispatch.backends": case.backend,
         "dispatch.fallback": "error",
-        "dispatch.precision": "fp16" if case.device == "cuda" else "exact",
+        "dispatch.precision": "fp16" if case.is_half else "exact",
         "backend.cpu.threads": str(case.threads),
         **(extra or {}),
     }
-    inputs = [tensor.to(case.device) for tensor in case.tensors("input")]
-    outputs = [torch.full_like(x, torch.nan, device=case.device) for x in case.tensors("output")]
-    session = Session(case.library, case.folder / "model.onnx", settings, inputs, outputs)
-    return Contender(session.start, outputs, session.counters)
+    memory = "cuda" if case.backend == "cuda" else "cpu"
+    device = None if host or case.backend == memory else f"{case.backend}:0"
+    inputs = [tensor.to(memory) for tensor in case.tensors("input")]
+    outputs = [torch.full_like(x, torch.nan, device=memory) for x in case.tensors("output")]
+    library = case.build / ".libs/libshunt.so"
+    session = Session(library, case.folder / "model.onnx", settings, inputs, outputs, device)
+    return Contender(session.run, session.results, dict if host else session.counters, True)
 
 
 def shunt_tuned(case: Case) -> Contender:
@@ -65,20 +76,23 @@ def shunt_tuned(case: Case) -> Contender:
     return shunt(case, {"dispatch.tune": "load", **sizes})
 
 
-def for_gpu(tensor: Tensor) -> Tensor:
-    if not tensor.is_floating_point():
+def for_gpu(case: Case, tensor: Tensor) -> Tensor:
+    if not tensor.is_floating_point() or not case.is_half:
         return tensor.cuda()
     layout = torch.channels_last if tensor.dim() == 4 else torch.contiguous_format
     return tensor.to("cuda", torch.float16, memory_format=layout)
 
 
 def gpu_module(case: Case) -> Any:
-    module = torch.load(case.folder / "module.pt", weights_only=False)
-    return module.to("cuda", torch.float16, memory_format=torch.channels_last)
+    """In the layout that cuDNN is fastest in: channels last for fp16, and first for fp32."""
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    module = torch.load(case.folder / "module.pt", weights_only=False).cuda()
+    return module.to(torch.float16, memory_format=torch.channels_last) if case.is_half else module
 
 
 def under_graph(case: Case, function: Callable[..., Any]) -> Contender:
-    inputs = [for_gpu(tensor) for tensor in case.tensors("input")]
+    inputs = [for_gpu(case, tensor) for tensor in case.tensors("input")]
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
     torch.cuda.synchronize()
     with torch.no_grad():
@@ -91,27 +105,27 @@ def under_graph(case: Case, function: Callable[..., Any]) -> Contender:
 
     def replay(_alive: object = (function, inputs)) -> None:
         graph.replay()
+        torch.cuda.synchronize()
 
-    return Contender(replay, [result] if isinstance(result, Tensor) else result)
+    return Contender(replay, lambda: [result] if isinstance(result, Tensor) else result)
 
 
 def eager(case: Case) -> Contender:
-    torch.backends.cudnn.benchmark = True
     return under_graph(case, gpu_module(case))
 
 
 def aotinductor(case: Case) -> Contender:
     package = case.folder / "aotinductor.pt2"
     if not package.exists():
-        inputs = tuple(for_gpu(tensor) for tensor in case.tensors("input"))
-        partial = case.folder / "partial.pt2"
+        inputs = tuple(for_gpu(case, tensor) for tensor in case.tensors("input"))
+        unfinished = case.folder / "partial.pt2"
         with torch.no_grad():
             torch._inductor.aoti_compile_and_package(
                 torch.export.export(gpu_module(case), inputs),
-                package_path=str(partial),
+                package_path=str(unfinished),
                 inductor_configs={"freezing": True},
             )
-        os.rename(partial, package)
+        os.rename(unfinished, package)
     torch.backends.cudnn.benchmark = True
     loaded = torch._inductor.aoti_load_package(str(package), run_single_threaded=True)
     return under_graph(case, loaded)
@@ -133,11 +147,57 @@ def onnx_runtime(case: Case) -> Contender:
     for port, tensor in zip(session.get_outputs(), outputs, strict=True):
         value = onnxruntime.OrtValue.ortvalue_from_numpy(tensor.numpy())
         binding.bind_ortvalue_output(port.name, value)
-    return Contender(lambda: session.run_with_iobinding(binding), outputs)
+    return Contender(lambda: session.run_with_iobinding(binding), lambda: outputs)
 
 
-# For each device, the first is the one that the others are compared with.
-CONTENDERS: dict[str, dict[str, Callable[[Case], Contender]]] = {
+def convert_for_ncnn(case: Case) -> Path | None:
+    """The graph's file, beside its weights. None for a model that is not convolutional."""
+    import pnnx
+
+    graph = case.folder / "model.ncnn.param"
+    if case.name.startswith(("vit", "bert")) or case.batch != 1:
+        return None
+    if not graph.exists():
+        converter = Path(pnnx.__file__).with_name("pnnx")
+        subprocess.run([converter, "model.onnx"], cwd=case.folder, check=True, capture_output=True)
+    return graph
+
+
+def ncnn_vulkan(case: Case) -> Contender | None:
+    """Its Python package takes and gives only host memory, and one image at a time."""
+    import ncnn
+
+    graph = convert_for_ncnn(case)
+    if not graph:
+        return None
+    network = ncnn.Net()
+    network.opt.use_vulkan_compute = True
+    if ncnn.get_gpu_count() == 0:
+        raise RuntimeError("ncnn finds no Vulkan device")
+    if network.load_param(str(graph)) or network.load_model(str(graph.with_suffix(".bin"))):
+        raise RuntimeError(f"ncnn cannot load {graph}")
+    pixels = case.tensors("input")[0][0].numpy()
+    image = ncnn.Mat(pixels).clone()
+    latest = [image]
+
+    def run() -> None:
+        with network.create_extractor() as extractor:
+            extractor.input("in0", image)
+            _, latest[0] = extractor.extract("out0")
+
+    return Contender(run, lambda: [torch.tensor(latest[0].numpy()).reshape(1, -1)])
+
+
+# For each backend, the first is the one that the others are compared with.
+CONTENDERS: dict[str, dict[str, Callable[[Case], Contender | None]]] = {
     "cuda": {"shunt": shunt, "tuned": shunt_tuned, "eager": eager, "aotinductor": aotinductor},
+    "vulkan": {
+        "shunt": shunt,
+        "tuned": shunt_tuned,
+        "eager": eager,
+        "host": partial(shunt, host=True),
+        "ncnn": ncnn_vulkan,
+    },
+    "opencl": {"shunt": shunt, "tuned": shunt_tuned, "eager": eager},
     "cpu": {"shunt": shunt, "onnxruntime": onnx_runtime},
 }

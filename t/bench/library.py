@@ -1,4 +1,4 @@
-"""The few calls of libshunt that the benchmarks need, on PyTorch tensors and with no copy."""
+"""The few calls of libshunt that the benchmarks need, on PyTorch tensors."""
 
 import ctypes
 import itertools
@@ -46,7 +46,10 @@ def describe(tensor: torch.Tensor) -> Tensor:
 
 
 class Session:
-    """A model with one session, bound to the given tensors and to PyTorch's stream."""
+    """A model with one session, bound to the given tensors and to PyTorch's stream.
+
+    With a `device` that PyTorch cannot reach, it is bound to copies of them there.
+    """
 
     def __init__(
         self,
@@ -55,13 +58,15 @@ class Session:
         settings: Mapping[str, str],
         inputs: Sequence[torch.Tensor],
         outputs: Sequence[torch.Tensor],
+        device: str | None = None,
     ) -> None:
         self.api = api = ctypes.CDLL(str(library))
         api.shunt_error_message.restype = c_char_p
         api.shunt_context_counter.restype = c_uint64
         api.shunt_model_input.restype = api.shunt_model_output.restype = POINTER(Port)
         self.context, self.model, self.session = c_void_p(), c_void_p(), c_void_p()
-        self.tensors = [*inputs, *outputs]
+        self.inputs, self.outputs = inputs, outputs
+        self.copies: list[c_void_p] = []
 
         self.check(api.shunt_context_create(None, ISOLATED, byref(self.context)))
         for key, value in settings.items():
@@ -74,19 +79,32 @@ class Session:
         ):
             for index, tensor in zip(itertools.count(), tensors):
                 name = port(self.model, c_size_t(index)).contents.name
-                self.check(bind(self.session, name, byref(describe(tensor))))
+                place = self.copy_to(device, tensor) if device else byref(describe(tensor))
+                self.check(bind(self.session, name, place))
         if inputs[0].is_cuda:
             stream = c_void_p(torch.cuda.current_stream().cuda_stream)
-            device = str(inputs[0].device).encode()
-            self.check(api.shunt_session_set_stream(self.session, device, stream))
+            gpu = str(inputs[0].device).encode()
+            self.check(api.shunt_session_set_stream(self.session, gpu, stream))
+
+    def copy_to(self, device: str, tensor: torch.Tensor) -> c_void_p:
+        host, copy = describe(tensor), c_void_p()
+        shape = host.dtype, c_size_t(host.rank), host.dims
+        self.check(self.api.shunt_tensor_create(self.context, device.encode(), *shape, byref(copy)))
+        self.copies.append(copy)
+        self.check(self.api.shunt_tensor_copy(self.context, copy, byref(host)))
+        return copy
+
+    def results(self) -> Sequence[torch.Tensor]:
+        for tensor, copy in zip(self.outputs, self.copies[len(self.inputs) :], strict=False):
+            self.check(self.api.shunt_tensor_copy(self.context, byref(describe(tensor)), copy))
+        return self.outputs
 
     def check(self, status: int) -> None:
         if status:
             raise RuntimeError(self.api.shunt_error_message().decode())
 
-    def start(self) -> None:
-        """Enqueues a run. On the CPU, it is done when this returns."""
-        self.check(self.api.shunt_session_start(self.session))
+    def run(self) -> None:
+        self.check(self.api.shunt_session_run(self.session))
 
     def counters(self) -> dict[str, int]:
         return {
@@ -96,5 +114,7 @@ class Session:
 
     def __del__(self) -> None:
         self.api.shunt_session_destroy(self.session)
+        for copy in self.copies:
+            self.api.shunt_tensor_destroy(copy)
         self.api.shunt_model_destroy(self.model)
         self.api.shunt_context_destroy(self.context)

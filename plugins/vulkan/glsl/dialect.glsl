@@ -78,10 +78,24 @@ spirv_execution_mode(extensions = ["SPV_KHR_float_controls"], capabilities = [44
 #define TO_INT int
 #define TO_UINT uint
 #define TO_FLOAT float
-#define TO_I64 int64_t
+#define TO_I64 kit_to_i64
 #define TO_U64 uint64_t
 #define WORDS_OF(x) unpackUint2x32(uint64_t(x))
 #define FROM_WORDS(words) packUint2x32(words)
+
+/* Mesa 22 gets comparisons wrong when it sees that a 64-bit integer was widened from 32 bits. */
+int64_t kit_to_i64(int x)
+{
+    return packInt2x32(ivec2(x, x >> 31));
+}
+
+#define CONVERT_FROM(type) int64_t kit_to_i64(type x) { return int64_t(x); }
+CONVERT_FROM(bool)
+CONVERT_FROM(uint)
+CONVERT_FROM(int64_t)
+CONVERT_FROM(uint64_t)
+CONVERT_FROM(float)
+CONVERT_FROM(double)
 #endif
 
 #define kit_cast_bool(x) TO_UINT(x)
