@@ -8,12 +8,12 @@ if BUILD_CUDA
 plugin_LTLIBRARIES += plugins/cuda.la
 plugins_cuda_la_SOURCES =
 plugins_cuda_la_LDFLAGS = $(PLUGIN_FLAGS)
-plugins_cuda_la_LIBADD = libcudaplugin.la
+plugins_cuda_la_LIBADD = libcudaplugin.la $(CUDA_LIBS)
 
 # An archive, so that a test can link the same code with a part replaced.
 noinst_LTLIBRARIES += libcudaplugin.la
 libcudaplugin_la_CPPFLAGS = $(KIT_CPPFLAGS) $(CUDA_CFLAGS)
-libcudaplugin_la_LIBADD = libkit.la $(CUDA_LIBS)
+libcudaplugin_la_LIBADD = libkit.la
 libcudaplugin_la_SOURCES = plugins/cuda/attention.c plugins/cuda/binding.c plugins/cuda/binding.h \
 	plugins/cuda/build.c plugins/cuda/call.c plugins/cuda/call.h plugins/cuda/device.c \
 	plugins/cuda/device.h plugins/cuda/driver.c plugins/cuda/driver.h plugins/cuda/gemm.c \

@@ -3,10 +3,15 @@ KERNELS += plugins/vulkan/glsl/dialect.glsl plugins/vulkan/glsl/math.glsl \
 
 if BUILD_VULKAN
 plugin_LTLIBRARIES += plugins/vulkan.la
-plugins_vulkan_la_CPPFLAGS = $(KIT_CPPFLAGS) $(VULKAN_CFLAGS)
+plugins_vulkan_la_SOURCES =
 plugins_vulkan_la_LDFLAGS = $(PLUGIN_FLAGS)
-plugins_vulkan_la_LIBADD = libkit.la $(VULKAN_LIBS)
-plugins_vulkan_la_SOURCES = \
+plugins_vulkan_la_LIBADD = libvulkanplugin.la $(VULKAN_LIBS)
+
+# An archive, so that a test can link the same code with a part replaced.
+noinst_LTLIBRARIES += libvulkanplugin.la
+libvulkanplugin_la_CPPFLAGS = $(KIT_CPPFLAGS) $(VULKAN_CFLAGS)
+libvulkanplugin_la_LIBADD = libkit.la
+libvulkanplugin_la_SOURCES = \
 	plugins/vulkan/abilities.c \
 	plugins/vulkan/backend.c \
 	plugins/vulkan/binding.c \

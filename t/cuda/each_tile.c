@@ -2,7 +2,7 @@
  */
 #include <stdlib.h>
 
-#include "cuda/tiles.h"
+#include "devices/tiles.h"
 #include "plugins/cuda/gemm.h"
 
 size_t next_tile(const struct cuda_program *program, const struct cuda_gemm *gemm,

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "gpu.h"
+#include "devices/gpu.h"
 
 enum { WIDTH = 64, MOST_ROWS = 300, SLOT_BYTES = MOST_ROWS * WIDTH * 2 * 2 + 256, SLOTS = 6 };
 enum { THREADS = 8 };
@@ -231,7 +231,7 @@ int main(void)
     shunt_session *session;
     CUcontext primary;
 
-    context = gpu_context();
+    context = gpu_context("cuda");
     build();
     CUDA(cuDevicePrimaryCtxRetain, &primary, 0);
     CUDA(cuCtxPushCurrent, primary);

@@ -80,8 +80,7 @@ void vkCmdPipelineBarrier(VkCommandBuffer commands, VkPipelineStageFlags before,
 {
     if (!getenv("SHIM_DROPS_BARRIERS"))
         REAL(vkCmdPipelineBarrier)
-        (commands, before, after, flags, count, barriers, buffer_count, buffers, image_count,
-         images);
+    (commands, before, after, flags, count, barriers, buffer_count, buffers, image_count, images);
 }
 
 #define CREATOR(name, info_type, result_type)                                                      \

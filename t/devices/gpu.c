@@ -6,7 +6,7 @@ void require(shunt_status status)
         tap_bail("%s", shunt_error_message());
 }
 
-shunt_context *gpu_context(void)
+shunt_context *gpu_context(const char *backend)
 {
     shunt_context *context;
     shunt_tensor *probe;
@@ -14,7 +14,8 @@ shunt_context *gpu_context(void)
     require(shunt_context_create(NULL, 0, &context));
     require(shunt_context_set(context, "dispatch.fallback", "error"));
 
-    const shunt_status status = shunt_tensor_create(context, "cuda:0", SHUNT_F32, 0, NULL, &probe);
+    const shunt_status status =
+        shunt_tensor_create(context, text("%s:0", backend), SHUNT_F32, 0, NULL, &probe);
 
     if (status == SHUNT_ERROR_UNAVAILABLE)
         tap_skip_all(shunt_error_message());

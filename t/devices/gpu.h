@@ -7,8 +7,8 @@
 
 void require(shunt_status status);
 
-/* A context with strict fallback. Skips the whole test if cuda has no device. */
-shunt_context *gpu_context(void);
+/* A context with strict fallback. Skips the whole test if the backend has no device. */
+shunt_context *gpu_context(const char *backend);
 
 shunt_model *compile_for(shunt_context *context, const struct trial *trial, const char *backend);
 

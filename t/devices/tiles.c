@@ -1,7 +1,9 @@
-/* Every tile of both matrix engines gives what `reference` gives, whichever the plugin would pick.
- */
+/* Usage: tiles BACKEND [KEY=VALUE]...
+ * Every tile gives what `reference` gives, whichever the plugin would pick. A software device gets
+ * only the problems that it is quick at. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "gpu.h"
 #include "tiles.h"
@@ -13,13 +15,26 @@ struct problem {
     int64_t x[4];
     int64_t weight[4];
     int64_t result[4];
+    bool brief;
 };
 
 static const struct problem problems[] = {
-    {"a deep f16 matmul with ragged edges", SHUNT_F16, 2, {333, 1000}, {1000, 328}, {333, 328}},
-    {"a tall bf16 matmul of many rounds", SHUNT_BF16, 2, {70001, 136}, {136, 24}, {70001, 24}},
-    {"a strided f16 conv", SHUNT_F16, 4, {3, 72, 23, 21}, {104, 72, 3, 3}, {3, 104, 12, 11}},
-    {"a strided tf32 conv", SHUNT_F32, 4, {2, 40, 13, 15}, {44, 40, 3, 3}, {2, 44, 7, 8}},
+    {"a deep f16 matmul with ragged edges",
+     SHUNT_F16,
+     2,
+     {333, 1000},
+     {1000, 328},
+     {333, 328},
+     false},
+    {"a tall bf16 matmul of many rounds",
+     SHUNT_BF16,
+     2,
+     {70001, 136},
+     {136, 24},
+     {70001, 24},
+     false},
+    {"a strided f16 conv", SHUNT_F16, 4, {3, 72, 23, 21}, {104, 72, 3, 3}, {3, 104, 12, 11}, true},
+    {"a strided f32 conv", SHUNT_F32, 4, {2, 40, 13, 15}, {44, 40, 3, 3}, {2, 44, 7, 8}, false},
 };
 
 /* Operands start as bf16, which tf32 holds exactly, so that only the sums round. */
@@ -71,50 +86,61 @@ static shunt_session *run(shunt_context *context, struct trial *trial,
     return session;
 }
 
-static void check(shunt_context *context, const struct problem *problem)
+static void check(shunt_context *context, const struct problem *problem, const char *backend)
 {
-    static const char *const engines[] = {"auto", "mma"};
     struct trial oracle;
+    struct trial trial;
     shunt_session *plain = run(context, &oracle, problem, "reference", 1);
+    shunt_session *session = run(context, &trial, problem, backend, TILE_COPIES);
     const shunt_tensor *expected = shunt_session_output(plain, oracle.outputs->name);
+    size_t wrong = 0;
 
-    for (size_t i = 0; i < COUNT(engines); i++) {
-        struct trial trial;
-        size_t wrong = 0;
-
-        require(shunt_context_set(context, "backend.cuda.tensor_cores", engines[i]));
-
-        shunt_session *session = run(context, &trial, problem, "cuda", TILE_COPIES);
-
-        for (size_t k = 0; k < trial.output_count; k++)
-            if (!tensors_match(shunt_session_output(session, trial.outputs[k].name), expected,
-                               MATCH_SUMS)) {
-                tap_note("in %s", trial.outputs[k].name);
-                wrong++;
-            }
-        tap_ok(wrong == 0, "%s, on every tile of tensor_cores = %s", problem->name, engines[i]);
-        shunt_session_destroy(session);
-        trial_end(&trial);
-    }
+    for (size_t i = 0; i < trial.output_count; i++)
+        if (!tensors_match(shunt_session_output(session, trial.outputs[i].name), expected,
+                           MATCH_SUMS)) {
+            tap_note("in %s", trial.outputs[i].name);
+            wrong++;
+        }
+    tap_ok(wrong == 0, "%s, on every tile of %s", problem->name, backend);
+    shunt_session_destroy(session);
     shunt_session_destroy(plain);
+    trial_end(&trial);
     trial_end(&oracle);
 }
 
-int main(void)
+static bool is_software(shunt_context *context, const char *backend)
 {
-    char *path;
+    shunt_report *report;
+    bool software = false;
 
-    if (asprintf(&path, "%s/t/cuda/each_tile/.libs:%s", getenv("SHUNT_BUILD"),
-                 getenv("SHUNT_PLUGIN_PATH")) < 0)
-        tap_bail("out of memory");
-    setenv("SHUNT_PLUGIN_PATH", path, 1);
-    free(path);
+    require(shunt_report_plugins(context, &report));
+    for (const shunt_plugin_report *const *plugin = report->plugins; *plugin; plugin++)
+        if (strcmp((*plugin)->name, backend) == 0 && !(*plugin)->skipped)
+            software = (*plugin)->devices[0]->device_class == SHUNT_DEVICE_SOFTWARE;
+    shunt_report_destroy(report);
+    return software;
+}
 
-    shunt_context *context = gpu_context();
+int main(int argc, char **argv)
+{
+    if (argc < 2)
+        tap_bail("usage: tiles BACKEND [KEY=VALUE]...");
+    setenv(
+        "SHUNT_PLUGIN_PATH",
+        text("%s/t/devices/each_tile/.libs:%s", getenv("SHUNT_BUILD"), getenv("SHUNT_PLUGIN_PATH")),
+        1);
 
-    require(shunt_context_set(context, "dispatch.precision", "tf32"));
+    shunt_context *context = gpu_context(argv[1]);
+    const bool brief = is_software(context, argv[1]);
+
+    for (int i = 2; i < argc; i++) {
+        const char *key = strsep(&argv[i], "=");
+
+        require(shunt_context_set(context, key, argv[i]));
+    }
     for (size_t i = 0; i < COUNT(problems); i++)
-        check(context, &problems[i]);
+        if (problems[i].brief || !brief)
+            check(context, &problems[i], argv[1]);
     shunt_context_destroy(context);
     return tap_done();
 }
