@@ -25,12 +25,21 @@ shunt_status opencl_check(cl_int error, const char *action)
                           action);
 }
 
-/* A platform that cannot list its devices has none, and does not hide those of the others. */
-static cl_int add_devices(struct device_list *list, cl_platform_id platform)
+static bool is_listed(const struct device_list *list, cl_device_id id)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->ids[i] == id)
+            return true;
+    return false;
+}
+
+/* A platform that cannot list its devices has none, and does not hide those of the others. A device
+ * may be of several types. */
+static cl_int add_devices(struct device_list *list, cl_platform_id platform, cl_device_type type)
 {
     cl_uint count;
 
-    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, NULL, &count) != CL_SUCCESS || count == 0)
+    if (clGetDeviceIDs(platform, type, 0, NULL, &count) != CL_SUCCESS || count == 0)
         return CL_SUCCESS;
 
     cl_device_id *ids = reallocarray(list->ids, list->count + count, sizeof *ids);
@@ -38,14 +47,18 @@ static cl_int add_devices(struct device_list *list, cl_platform_id platform)
     if (!ids)
         return CL_OUT_OF_HOST_MEMORY;
     list->ids = ids;
-    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, ids + list->count, NULL) == CL_SUCCESS)
-        list->count += count;
+    if (clGetDeviceIDs(platform, type, count, ids + list->count, NULL) == CL_SUCCESS)
+        for (size_t i = list->count, end = i + count; i < end; i++)
+            if (!is_listed(list, ids[i]))
+                ids[list->count++] = ids[i];
     return CL_SUCCESS;
 }
 
 /* The caller frees the ids, also after a failure. */
 static shunt_status list_devices(struct device_list *list)
 {
+    static const cl_device_type types[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_ACCELERATOR,
+                                           CL_DEVICE_TYPE_CPU};
     cl_uint count = 0;
     cl_int error = clGetPlatformIDs(0, NULL, &count);
 
@@ -58,8 +71,9 @@ static shunt_status list_devices(struct device_list *list)
     cl_platform_id *platforms = calloc(count, sizeof *platforms);
 
     error = platforms ? clGetPlatformIDs(count, platforms, NULL) : CL_OUT_OF_HOST_MEMORY;
-    for (cl_uint i = 0; i < count && error == CL_SUCCESS; i++)
-        error = add_devices(list, platforms[i]);
+    for (size_t type = 0; type < sizeof types / sizeof *types; type++)
+        for (cl_uint i = 0; i < count && error == CL_SUCCESS; i++)
+            error = add_devices(list, platforms[i], types[type]);
     free(platforms);
     if (error == CL_SUCCESS && list->count == 0)
         return kit_host->fail(SHUNT_ERROR_UNAVAILABLE, "no installed OpenCL platform has a device");

@@ -58,17 +58,8 @@ static bool find_queue(VkPhysicalDevice physical, uint32_t *family, uint32_t *ti
     return false;
 }
 
-static bool is_usable(VkPhysicalDevice physical)
-{
-    VkPhysicalDeviceProperties properties;
-    uint32_t family;
-    uint32_t bits;
-
-    vkGetPhysicalDeviceProperties(physical, &properties);
-    return properties.apiVersion >= VK_API_VERSION_1_1 && find_queue(physical, &family, &bits);
-}
-
-/* The caller frees the devices and destroys the instance, also after a failure. */
+/* Software devices go last. The caller frees the devices and destroys the instance, also after a
+ * failure. */
 static shunt_status list_devices(struct device_list *list)
 {
     const VkResult result = create_instance(&list->instance);
@@ -88,9 +79,22 @@ static shunt_status list_devices(struct device_list *list)
         return vulkan_out_of_memory();
     if (count)
         TRY(VULKAN(vkEnumeratePhysicalDevices, list->instance, &count, list->devices));
-    for (uint32_t i = 0; i < count; i++)
-        if (is_usable(list->devices[i]))
-            list->devices[list->count++] = list->devices[i];
+    for (uint32_t i = 0, hardware = 0; i < count; i++) {
+        VkPhysicalDevice device = list->devices[i];
+        VkPhysicalDeviceProperties properties;
+        uint32_t family;
+        uint32_t bits;
+
+        vkGetPhysicalDeviceProperties(device, &properties);
+        if (properties.apiVersion < VK_API_VERSION_1_1 || !find_queue(device, &family, &bits))
+            continue;
+
+        const uint32_t at =
+            properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU ? list->count : hardware++;
+
+        memmove(&list->devices[at + 1], &list->devices[at], (list->count++ - at) * sizeof device);
+        list->devices[at] = device;
+    }
     return list->count ? SHUNT_OK
                        : kit_host->fail(SHUNT_ERROR_UNAVAILABLE,
                                         "no installed Vulkan driver has a device of version 1.1");

@@ -24,6 +24,9 @@ struct patterns {
 #define WRAPPING(sign) "KIT_CAST($U, $0) " sign " KIT_CAST($U, $1)"
 #define NEGATED "KIT_CAST($T, 0 - KIT_CAST($U, $0))"
 #define POWER "KIT_CAST($T, kit_power(KIT_CAST(u64, $0), KIT_CAST(u64, $1)))"
+/* GLSL's % is undefined for negative operands. */
+#define MAGNITUDE(x) "(" x " < 0 ? 0 - KIT_CAST($U, " x ") : KIT_CAST($U, " x "))"
+#define REMAINDER MAGNITUDE("$0") " % " MAGNITUDE("$1")
 #define MATH(name) "KIT_MATH(" name ")($0)"
 
 static const struct patterns op_patterns[] = {
@@ -59,7 +62,7 @@ static const struct patterns op_patterns[] = {
                       .signed_integer = "$1 == 0 ? 0 : $1 == -1 ? " NEGATED " : $0 / $1",
                       .paired = "kit_pair_divide($0, $1, false)"},
     [SHUNT_OP_REM] = {"$1 == 0 ? 0 : $0 % $1", .real = "KIT_MATH(fmod)($0, $1)",
-                      .signed_integer = "$1 == 0 || $1 == -1 ? 0 : $0 - $0 / $1 * $1",
+                      .signed_integer = "$1 == 0 ? 0 : $0 < 0 ? 0 - " REMAINDER " : " REMAINDER,
                       .paired = "kit_pair_divide($0, $1, true)"},
     [SHUNT_OP_POW] = {POWER, .real = "KIT_MATH(pow)($0, $1)",
                       .signed_integer = "$1 < 0 && $0 != 1 && $0 != -1 ? 0 : " POWER,

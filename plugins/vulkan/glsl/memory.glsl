@@ -13,16 +13,13 @@
 #if ROUNDS_F16
 #define KIT_F16_PAIR(low, high) packFloat2x16(f16vec2(low, high))
 #define F16_VALUES(word) vec2(unpackFloat2x16(word))
-
-uint kit_encode_f16(float x)
-{
-    return KIT_F16_PAIR(x, 0.0f);
-}
 #else
 #define KIT_F16_PAIR(low, high) (kit_encode_f16(low) | kit_encode_f16(high) << 16)
 #define F16_VALUES(word) unpackHalf2x16(word)
+#endif
 
-/* packHalf2x16 may round towards zero. */
+/* By hand, since packHalf2x16 may round towards zero, and drivers drop a conversion that is followed
+ * by its inverse. */
 uint kit_encode_f16(float x)
 {
     const uint word = floatBitsToUint(x), size = word & 0x7fffffffu;
@@ -32,7 +29,6 @@ uint kit_encode_f16(float x)
     return word >> 16 & 0x8000u |
            (size > 0x7f800000u ? 0x7e00u : size < 0x38800000u ? subnormal : min(normal, 0x7c00u));
 }
-#endif
 
 float kit_decode_f16(uint bits)
 {
