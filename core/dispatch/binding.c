@@ -51,7 +51,7 @@ static shunt_status find_start(const struct binding *binding, const shunt_tensor
             return fail(SHUNT_ERROR_ARGUMENT, "has a stride of 0, so its elements overlap");
     if (first < layout->below)
         return fail(SHUNT_ERROR_ARGUMENT, "has strides that reach before its memory");
-    if (place && first % element)
+    if (place && first & (element - 1))
         return fail(SHUNT_ERROR_ARGUMENT, "is strided, and not aligned to its elements");
     *skew = place ? (first - layout->below) % place->info.alignment : 0;
 

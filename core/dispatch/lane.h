@@ -25,7 +25,7 @@ struct lanes {
     struct lane *busy; /* the one whose stream may hold work, or NULL */
 };
 
-shunt_status lane_get(struct lanes *lanes, struct device *place, struct lane **lane);
+shunt_status lane_get(struct lanes *lanes, struct device *place, struct lane **result);
 
 /* Gives the lane its stream, and an arena of at least `bytes`. Growing loses the contents. */
 shunt_status lane_prepare(struct lanes *lanes, struct lane *lane, shunt_context *context,

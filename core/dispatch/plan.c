@@ -100,6 +100,7 @@ static shunt_status find_source(struct builder *builder, const shunt_value *valu
                                 const struct lane *lane, struct slot **result)
 {
     struct slot *slots = builder->holdings[value->info.index].slots;
+    const uint64_t bytes = slots->bytes;
 
     *result = NULL;
     for (struct slot *slot = slots; slot; slot = slot->sibling) {
@@ -108,7 +109,7 @@ static shunt_status find_source(struct builder *builder, const shunt_value *valu
     }
     if (*result)
         return SHUNT_OK;
-    TRY(new_slot(builder->plan, &builder->session->lanes.host, slots->bytes, value, result));
+    TRY(new_slot(builder->plan, &builder->session->lanes.host, bytes, value, result));
     hold(builder, *result);
     return add_one_copy(builder->plan, *result, slots);
 }

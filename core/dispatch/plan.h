@@ -64,7 +64,7 @@ struct plan {
 
 /* Plans for the session's bindings. An input that is not bound counts as
  * being at its port's place; such a plan cannot be run. */
-shunt_status plan_create(shunt_session *session, struct plan **plan);
+shunt_status plan_create(shunt_session *session, struct plan **result);
 /* The plan must be idle. */
 void plan_destroy(struct plan *plan);
 

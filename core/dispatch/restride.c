@@ -126,7 +126,7 @@ shunt_status restrider_get(shunt_session *session, const struct binding *binding
                            const struct segment **segment, shunt_shape **shape)
 {
     const shunt_tensor *tensor = &binding->tensor;
-    const uint64_t element = shunt_dtype_size(tensor->dtype);
+    const int shift = __builtin_ctzll(shunt_dtype_size(tensor->dtype));
     struct restrider *restrider;
 
     TRY(find_restrider(session, binding, &restrider));
@@ -135,8 +135,8 @@ shunt_status restrider_get(shunt_session *session, const struct binding *binding
 
     int64_t *values = (*shape)->values;
 
-    values[SYMBOL_SPAN] = (int64_t)((binding->skew + binding->layout.span) / element);
-    values[SYMBOL_FIRST] = (int64_t)((binding->skew + binding->layout.below) / element);
+    values[SYMBOL_SPAN] = (int64_t)((binding->skew + binding->layout.span) >> shift);
+    values[SYMBOL_FIRST] = (int64_t)((binding->skew + binding->layout.below) >> shift);
     for (size_t axis = 0; axis < tensor->rank; axis++) {
         const int64_t stride = tensor->dims[axis] == 1 ? 0 : tensor->strides[axis];
         int64_t *own = &values[SYMBOL_AXES + axis * AXIS_SYMBOLS];

@@ -10,7 +10,7 @@ struct weights {
 };
 
 /* The host table's `weight`. The scope holds what it is given until weights_release. */
-shunt_status weights_get(const shunt_scope *scope, const shunt_weight_request *request,
+shunt_status weights_get(const shunt_scope *scope, const shunt_weight_request *given,
                          shunt_buffer *buffer);
 void weights_release(shunt_scope *scope);
 

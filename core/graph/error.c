@@ -7,7 +7,7 @@
 /* A fixed buffer, so that reporting a failed allocation needs none. */
 static _Thread_local char message[8192];
 
-shunt_status fail(shunt_status status, const char *format, ...)
+shunt_status(fail)(shunt_status status, const char *format, ...)
 {
     char text[sizeof message];
     va_list arguments;

@@ -13,6 +13,11 @@ static inline shunt_status fail_memory(void)
     return SHUNT_ERROR_MEMORY;
 }
 
+/* Shows the static analyser what it cannot see across files: that `fail` returns its status. */
+#ifdef __clang_analyzer__
+#define fail(status, ...) ((fail)(status, __VA_ARGS__), (status))
+#endif
+
 /* Returns from the calling function unless the call succeeds. */
 #define TRY(call)                                                                                  \
     do {                                                                                           \

@@ -15,6 +15,16 @@ extern const shunt_host *kit_host;
 
 #define KIT_NO_BUFFER SIZE_MAX
 
+/* The size of a dtype that the host has checked, and so never 0. */
+static inline int64_t kit_dtype_bytes(shunt_dtype dtype)
+{
+    const size_t bytes = shunt_dtype_size(dtype);
+
+    if (bytes == 0)
+        __builtin_unreachable();
+    return (int64_t)bytes;
+}
+
 enum kit_storage {
     KIT_INPUT,    /* the segment's input number `port` */
     KIT_OUTPUT,   /* its output number `port` */

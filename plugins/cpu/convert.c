@@ -8,7 +8,7 @@
 
 #define EACH(statement)                                                                            \
     for (int64_t i = 0; i < count; i++)                                                            \
-        statement;                                                                                 \
+        (statement);                                                                               \
     break
 
 #define LOAD(value, element, convert)                                                              \
@@ -109,7 +109,7 @@ int64_t cpu_highest_integer(shunt_dtype dtype)
 {
     if (dtype == SHUNT_BOOL)
         return 1;
-    return (int64_t)(UINT64_MAX >> (64 - 8 * shunt_dtype_size(dtype) + is_signed(dtype)));
+    return (int64_t)(UINT64_MAX >> (64 - 8 * kit_dtype_bytes(dtype) + is_signed(dtype)));
 }
 
 int64_t cpu_lowest_integer(shunt_dtype dtype)

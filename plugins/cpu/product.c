@@ -219,7 +219,7 @@ static void choose_blocks(const struct cpu_binder *binder, struct product_step *
     const double b_floats = (double)plan->depth * (double)plan->columns;
     const int64_t wanted =
         cpu_tasks_wanted(binder, b_floats * (double)plan->batches * (double)cpu_max(plan->rows, 8));
-    const int64_t fitting = BLOCK_FLOATS / cpu_max(cpu_min(plan->depth, 1024), 1);
+    const int64_t fitting = (int64_t)BLOCK_FLOATS / cpu_max(cpu_min(plan->depth, 1024), 1);
 
     plan->task_rows = cpu_piece(
         plan->rows, b_floats <= SMALL_B_FLOATS ? SMALL_B_ROWS : cpu_min(fitting, MOST_ROWS),
@@ -227,7 +227,7 @@ static void choose_blocks(const struct cpu_binder *binder, struct product_step *
     plan->task_columns = cpu_piece(plan->columns, MOST_COLUMNS, panel);
     while (count_tasks(plan) < wanted && plan->task_columns > panel)
         plan->task_columns = cpu_piece(plan->columns, plan->task_columns / 2, panel);
-    while (count_tasks(plan) < wanted / 2 && plan->task_rows > 3 * CPU_TILE_ROWS)
+    while (count_tasks(plan) < wanted / 2 && plan->task_rows > INT64_C(3) * CPU_TILE_ROWS)
         plan->task_rows = cpu_piece(plan->rows, plan->task_rows / 2, CPU_TILE_ROWS);
     plan->columns_first = plan->packed == KIT_NO_BUFFER;
 }

@@ -80,13 +80,12 @@ shunt_status cpu_pack_weights(const struct cpu_device *device, struct kit_progra
 
 /* The backend's entries. */
 shunt_status cpu_compile(void *device, const shunt_scope *scope, const shunt_graph *segment,
-                         void **program);
-shunt_status cpu_bind(void *program, const shunt_shape *shape, void **binding,
+                         void **compiled);
+shunt_status cpu_bind(void *compiled, const shunt_shape *shape, void **bound,
                       uint64_t *scratch_bytes);
 shunt_status cpu_run(void *binding, const shunt_launch *launch);
-shunt_status cpu_profile(void *binding, const shunt_launch *launch, shunt_span_fn *span,
-                         void *user);
-void cpu_release(void *program, void *binding);
+shunt_status cpu_profile(void *bound, const shunt_launch *launch, shunt_span_fn *span, void *user);
+void cpu_release(void *compiled, void *bound);
 
 static inline int64_t cpu_value(const struct cpu_binder *binder, shunt_dim dim)
 {

@@ -13,7 +13,7 @@ struct cpu_share;
 typedef void cpu_work_fn(void *user, size_t thread, struct cpu_share *share);
 
 /* `threads` counts the caller. */
-shunt_status cpu_workers_create(size_t threads, struct cpu_workers **workers);
+shunt_status cpu_workers_create(size_t threads, struct cpu_workers **created);
 void cpu_workers_destroy(struct cpu_workers *workers);
 
 /* Returns when every task is done. Any number of threads may call it at once: the pool helps one

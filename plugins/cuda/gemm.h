@@ -51,7 +51,7 @@ static inline struct kit_view gemm_a_view(const struct cuda_gemm *gemm)
 
 static inline int64_t gemm_block_elements(const struct cuda_gemm *gemm)
 {
-    return GEMM_LINE_BYTES / (int64_t)shunt_dtype_size(gemm->dtype);
+    return GEMM_LINE_BYTES / kit_dtype_bytes(gemm->dtype);
 }
 
 /* Defines the window's size, steps, dilations and padding for a template. */

@@ -25,7 +25,7 @@ static shunt_dim round_up(const struct cuda_program *program, shunt_dim dim, int
 
 static int64_t piece_elements(const struct cuda_gemm *gemm)
 {
-    return 16 / (int64_t)shunt_dtype_size(gemm->dtype);
+    return 16 / kit_dtype_bytes(gemm->dtype);
 }
 
 /* Makes A a plain matrix, or a batch of them. */

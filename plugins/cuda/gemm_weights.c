@@ -77,8 +77,8 @@ static shunt_status pack(void *user, void *packed)
 {
     const struct packer *packer = user;
     const struct cuda_gemm *gemm = packer->gemm;
-    const int64_t column_bytes = packer->channels * packer->window[0] * packer->window[1] *
-                                 (int64_t)shunt_dtype_size(gemm->dtype);
+    const int64_t column_bytes =
+        packer->channels * packer->window[0] * packer->window[1] * kit_dtype_bytes(gemm->dtype);
     char *dense = malloc((size_t)(gemm->chain->batches * gemm->chain->columns * column_bytes));
     int64_t *order = calloc((size_t)(gemm->blocks * gemm_block_elements(gemm)), sizeof *order);
     const shunt_status status =

@@ -40,8 +40,7 @@ struct kit_writer *cuda_tensor_writer(struct cuda_program *program, shunt_dtype 
 
 bool cuda_view_is_wide(const struct cuda_program *program, const struct kit_view *view, size_t axis)
 {
-    return kit_view_is_vector(program->kit, view, axis,
-                              (int64_t)(16 / shunt_dtype_size(view->dtype)));
+    return kit_view_is_vector(program->kit, view, axis, 16 / kit_dtype_bytes(view->dtype));
 }
 
 static shunt_status add_step(struct cuda_program *program, const struct kit_step *step)

@@ -253,13 +253,15 @@ static shunt_status create(struct vulkan_device *device, struct survey *survey)
 
 static shunt_status study(struct vulkan_device *device, struct survey *survey)
 {
-    TRY(VULKAN(vkEnumerateDeviceExtensionProperties, device->physical, NULL, &survey->offered_count,
-               NULL));
-    survey->offered = calloc(survey->offered_count + 1, sizeof *survey->offered);
+    uint32_t count;
+
+    TRY(VULKAN(vkEnumerateDeviceExtensionProperties, device->physical, NULL, &count, NULL));
+    survey->offered = calloc(count + 1, sizeof *survey->offered);
     if (!survey->offered)
         return vulkan_out_of_memory();
-    TRY(VULKAN(vkEnumerateDeviceExtensionProperties, device->physical, NULL, &survey->offered_count,
+    TRY(VULKAN(vkEnumerateDeviceExtensionProperties, device->physical, NULL, &count,
                survey->offered));
+    survey->offered_count = count;
     ask(device, survey);
     device->properties = survey->properties.properties;
     device->max_allocation_bytes = survey->maintenance.maxMemoryAllocationSize;

@@ -11,30 +11,30 @@
 struct problem {
     const char *name;
     shunt_dtype dtype;
+    bool brief;
     size_t rank;
     int64_t x[4];
     int64_t weight[4];
     int64_t result[4];
-    bool brief;
 };
 
 static const struct problem problems[] = {
     {"a deep f16 matmul with ragged edges",
      SHUNT_F16,
+     false,
      2,
      {333, 1000},
      {1000, 328},
-     {333, 328},
-     false},
+     {333, 328}},
     {"a tall bf16 matmul of many rounds",
      SHUNT_BF16,
+     false,
      2,
      {70001, 136},
      {136, 24},
-     {70001, 24},
-     false},
-    {"a strided f16 conv", SHUNT_F16, 4, {3, 72, 23, 21}, {104, 72, 3, 3}, {3, 104, 12, 11}, true},
-    {"a strided f32 conv", SHUNT_F32, 4, {2, 40, 13, 15}, {44, 40, 3, 3}, {2, 44, 7, 8}, false},
+     {70001, 24}},
+    {"a strided f16 conv", SHUNT_F16, true, 4, {3, 72, 23, 21}, {104, 72, 3, 3}, {3, 104, 12, 11}},
+    {"a strided f32 conv", SHUNT_F32, false, 4, {2, 40, 13, 15}, {44, 40, 3, 3}, {2, 44, 7, 8}},
 };
 
 /* Operands start as bf16, which tf32 holds exactly, so that only the sums round. */

@@ -37,7 +37,7 @@ static bool reads_memory(const struct kit_term *term)
 int kit_view_width(const struct kit_program *program, const struct kit_view *view, size_t axis,
                    int limit)
 {
-    int width = 16 / (int)shunt_dtype_size(view->dtype);
+    int width = 16 / (int)kit_dtype_bytes(view->dtype);
 
     while (width > 1 && (width > limit || !kit_view_is_vector(program, view, axis, width)))
         width /= 2;

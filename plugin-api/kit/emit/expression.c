@@ -34,7 +34,7 @@ static const struct patterns op_patterns[] = {
     [SHUNT_OP_ABS] = {"$0", .real = MATH("fabs"), .signed_integer = "$0 < 0 ? " NEGATED " : $0",
                       .paired = "kit_pair_abs($0)"},
     [SHUNT_OP_SIGN] = {"$0 != 0", .real = "$0 > 0 ? #(1.0) : $0 < 0 ? -#(1.0) : $0",
-                       .signed_integer = "$0 > 0 ? 1 : $0 < 0 ? -1 : 0",
+                       .signed_integer = "KIT_CAST(i32, $0 > 0) - KIT_CAST(i32, $0 < 0)",
                        .paired = "kit_pair_sign($0)"},
     [SHUNT_OP_NOT] = {"~$0", .boolean = "$0 == 0"},
     [SHUNT_OP_FLOOR] = {"$0", .real = MATH("floor")},
@@ -108,7 +108,7 @@ static bool is_half(shunt_dtype dtype)
 
 static int bits_of(shunt_dtype dtype)
 {
-    return dtype == SHUNT_BOOL ? 1 : 8 * (int)shunt_dtype_size(dtype);
+    return dtype == SHUNT_BOOL ? 1 : 8 * (int)kit_dtype_bytes(dtype);
 }
 
 /* By its bits, which no locale and no compiler's reading of decimals can change. */

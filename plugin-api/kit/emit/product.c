@@ -100,8 +100,9 @@ static bool define_packed(struct kit_writer *writer, struct right *right)
         right->view.dtype, problem->parts * panels * problem->depth * right->panel,
         pack_panels,       right};
 
-    if (packing.elements == 0 || (uint64_t)packing.elements > writer->program->max_buffer_bytes /
-                                                                  shunt_dtype_size(packing.dtype))
+    if (packing.elements == 0 ||
+        (uint64_t)packing.elements >
+            writer->program->max_buffer_bytes / (uint64_t)kit_dtype_bytes(packing.dtype))
         return false;
     kit_writer_note(writer, kit_pack(writer->program, &packing, &buffer));
     if (writer->status != SHUNT_OK)
@@ -123,7 +124,7 @@ static void define_right(struct kit_writer *writer, const struct kit_step *step,
 
     const struct kit_view *view = &right.view;
     const size_t last = view->rank - 1;
-    const int widest = 16 / (int)shunt_dtype_size(view->dtype);
+    const int widest = 16 / (int)kit_dtype_bytes(view->dtype);
 
     if (kit_view_is_fixed_constant(writer->program, view) && define_packed(writer, &right)) {
         kit_define(writer, "B_WIDTH", widest < unit->piece ? widest : unit->piece);

@@ -5,6 +5,7 @@
 #include "tune.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -202,15 +203,17 @@ static const struct kit_compiled *pick(const struct kit_sequence *sequence, size
                                        const shunt_shape *shape)
 {
     const struct kit_choices *choices = &sequence->steps[index];
-    const struct kit_compiled *best = choices->chosen;
-    double least = 0;
+    const struct kit_compiled *best = choices->kernels;
+    double least = INFINITY;
 
-    for (size_t i = 0; !choices->chosen && i < choices->count; i++) {
+    if (choices->chosen)
+        return choices->chosen;
+    for (size_t i = 0; i < choices->count; i++) {
         const double cost =
             kit_variant_cost(sequence->program, &sequence->program->steps[index],
                              &sequence->compiler->dialect, choices->kernels[i].variant, shape);
 
-        if (!best || cost < least) {
+        if (cost < least) {
             best = &choices->kernels[i];
             least = cost;
         }

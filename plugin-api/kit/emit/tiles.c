@@ -21,12 +21,12 @@ static const struct shape {
     {false, 1, 4, 64, 4, 1, 256}, {false, 1, 4, 64, 1, 1, 512}, {false, 4, 4, 1, 4, 1, 16},
     {false, 1, 1, 1, 4, 1, 4},
 
-    {true, 2, 4, 1, 4, 4, 32},    {true, 2, 2, 1, 4, 4, 64},    {true, 2, 4, 1, 4, 2, 64},
-    {true, 4, 2, 1, 2, 2, 64},    {true, 2, 2, 1, 2, 4, 64},    {true, 2, 2, 1, 2, 2, 64},
-    {true, 2, 2, 2, 2, 2, 128},   {true, 4, 1, 1, 2, 2, 64},    {true, 4, 1, 1, 1, 2, 64},
-    {true, 4, 1, 1, 2, 1, 64},    {true, 2, 1, 4, 2, 2, 128},   {true, 1, 2, 4, 2, 2, 128},
-    {true, 2, 2, 1, 1, 1, 128},   {true, 1, 1, 8, 2, 2, 256},   {true, 1, 1, 8, 1, 2, 256},
-    {true, 1, 1, 8, 2, 1, 256},   {true, 1, 1, 8, 1, 1, 512},   {true, 1, 1, 1, 1, 1, 32},
+    {true, 2, 4, 1, 4, 4, 32},    {true, 2, 4, 1, 4, 2, 64},    {true, 4, 2, 1, 2, 2, 64},
+    {true, 2, 2, 1, 2, 2, 64},    {true, 2, 2, 2, 2, 2, 128},   {true, 4, 1, 1, 2, 2, 64},
+    {true, 4, 1, 1, 1, 2, 64},    {true, 4, 1, 1, 2, 1, 64},    {true, 2, 1, 4, 2, 2, 128},
+    {true, 1, 2, 4, 2, 2, 128},   {true, 2, 2, 1, 1, 1, 128},   {true, 1, 1, 8, 2, 2, 256},
+    {true, 1, 1, 8, 1, 2, 256},   {true, 1, 1, 8, 2, 1, 256},   {true, 1, 1, 8, 1, 1, 512},
+    {true, 1, 1, 1, 1, 1, 32},
 };
 
 /* With fewer columns or less depth than this, matrix instructions would multiply mostly zeros. */
@@ -100,7 +100,8 @@ struct kit_tiling kit_tiling_of(const struct kit_program *program, const struct 
     return tiling;
 }
 
-/* The rates of one compute unit of a current GPU, per nanosecond, and its waits. */
+/* The rates of one compute unit, per nanosecond, and its waits. Those for matrices are fitted to
+ * the tuner's times on an H100, and the others are from its data sheet. */
 static const struct rates {
     double products;
     double shared_pieces;
@@ -108,7 +109,8 @@ static const struct rates {
     double results;
     double load_ns;
     double pass_ns;
-} scalar_rates = {190, 20, 60, 12, 300, 300}, matrix_rates = {2000, 12, 60, 12, 400, 300};
+    double spare_registers; /* of a thread, beside its sums */
+} scalar_rates = {190, 20, 60, 12, 300, 300, 64}, matrix_rates = {1200, 11, 24, 13, 160, 340, 120};
 
 static double estimate(const struct kit_tiling *tiling, const struct kit_dialect *dialect,
                        shunt_dtype dtype, const struct sizes *sizes)
@@ -121,7 +123,8 @@ static double estimate(const struct kit_tiling *tiling, const struct kit_dialect
     const double threads = (double)tiling->threads;
     const double groups = sizes->parts * ceil(sizes->rows / rows) * ceil(sizes->columns / columns);
     const double queued = ceil(groups / (double)dialect->compute_units);
-    const double registers = 64 + rows * columns * (double)tiling->slices / threads * 1.25;
+    const double registers =
+        rates->spare_registers + rows * columns * (double)tiling->slices / threads * 1.25;
     const double resident = fmax(1, fmin(floor(65536 / registers / fmax(threads, 32)), 8));
     const double shared =
         (rows * (double)(tiling->across + 1) + columns * (double)(tiling->down + 1)) * depth /

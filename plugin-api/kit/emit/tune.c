@@ -9,7 +9,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { RUNS = 4 };
+enum { RUNS = 2, MOST_SWEEPS = 12 };
+
+/* A GPU that has been idle speeds up threefold under load, which would favour the later kernels. So
+ * only a sweep that takes about as long as the one before it counts. */
+static const double steady_within = 0.05;
 
 struct trial {
     double milliseconds[KIT_MOST_VARIANTS];
@@ -20,6 +24,7 @@ struct bench {
     struct kit_sequence *sequence;
     struct trial *trials; /* one for each step */
     size_t reported;      /* steps, in this run */
+    double total_ms;      /* of this sweep */
     size_t port_count;
     shunt_buffer *ports;
     shunt_launch launch;
@@ -81,6 +86,7 @@ static void note_time(void *user, const char *name, double start_ms, double dura
     const size_t step = bench->reported++;
     double *best = &bench->trials[step].milliseconds[steps[step].chosen - steps[step].kernels];
 
+    bench->total_ms += duration_ms;
     *best = *best > 0 ? fmin(*best, duration_ms) : duration_ms;
 }
 
@@ -133,7 +139,7 @@ static shunt_status run_round(struct bench *bench, size_t round)
 
     if (status != SHUNT_OK)
         return status;
-    if (round == 0)
+    if (!bench->launch.scratch.handle)
         status = allocate(bench, scratch_bytes, &bench->launch.scratch);
     for (int run = 0; run < RUNS && status == SHUNT_OK; run++) {
         bench->reported = 0;
@@ -164,6 +170,20 @@ static void choose_winner(const struct bench *bench, size_t step)
     free(key);
 }
 
+static shunt_status run_sweep(struct bench *bench, size_t rounds)
+{
+    shunt_status status = SHUNT_OK;
+
+    bench->total_ms = 0;
+    for (size_t i = 0; i < bench->sequence->program->step_count; i++)
+        memset(bench->trials[i].milliseconds, 0, sizeof bench->trials[i].milliseconds);
+    for (size_t round = 0; round < rounds && status == SHUNT_OK; round++) {
+        status = run_round(bench, round);
+        kit_host->progress(bench->sequence->program->scope, "tuning kernels", round + 1, rounds);
+    }
+    return status;
+}
+
 static shunt_status search(struct bench *bench)
 {
     const struct kit_program *program = bench->sequence->program;
@@ -179,9 +199,12 @@ static shunt_status search(struct bench *bench)
 
     shunt_status status = rounds ? allocate_ports(bench) : SHUNT_OK;
 
-    for (size_t round = 0; round < rounds && status == SHUNT_OK; round++) {
-        status = run_round(bench, round);
-        kit_host->progress(program->scope, "tuning kernels", round + 1, rounds);
+    for (int sweep = 0; sweep < MOST_SWEEPS && status == SHUNT_OK; sweep++) {
+        const double last_ms = bench->total_ms;
+
+        status = run_sweep(bench, rounds);
+        if (fabs(bench->total_ms - last_ms) <= steady_within * last_ms)
+            break;
     }
     for (size_t i = 0; i < program->step_count && status == SHUNT_OK; i++)
         if (bench->trials[i].open)

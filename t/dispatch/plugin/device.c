@@ -72,7 +72,7 @@ static shunt_status allocate(void *device, uint64_t bytes, void **handle)
     allocation->device = device;
     allocation->bytes = bytes;
     *handle = flip(allocation);
-    return SHUNT_OK;
+    return SHUNT_OK; /* NOLINT(clang-analyzer-unix.Malloc): the handle is the pointer, disguised */
 }
 
 static void release(void *device, void *handle)

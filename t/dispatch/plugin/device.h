@@ -24,20 +24,20 @@ extern const shunt_host *host;
 extern const shunt_memory device_memory;
 extern const shunt_reader test_reader;
 
-shunt_status device_open(const shunt_scope *scope, size_t index, void **device);
+shunt_status device_open(const shunt_scope *scope, size_t index, void **handle);
 void device_close(void *device);
-void device_enqueue(struct device *device, void *stream, struct job *job);
+void device_enqueue(struct device *device, void *handle, struct job *job);
 void device_read(struct device *device, shunt_buffer from, void *to, uint64_t bytes);
 void device_write(struct device *device, shunt_buffer to, const void *from, uint64_t bytes);
 
 /* The interpreter, for f32 and i64. */
 bool interpreter_knows(const shunt_node_info *node);
 shunt_status interpreter_compile(void *device, const shunt_scope *scope, const shunt_graph *segment,
-                                 void **program);
-shunt_status interpreter_bind(void *program, const shunt_shape *shape, void **binding,
+                                 void **result);
+shunt_status interpreter_bind(void *program, const shunt_shape *shape, void **result,
                               uint64_t *scratch_bytes);
 shunt_status interpreter_run(void *binding, const shunt_launch *launch);
-void interpreter_release(void *program, void *binding);
+void interpreter_release(void *program, void *handle);
 
 /* Zeroed memory. A test cannot go on without it. */
 void *must_allocate(size_t count, size_t size);

@@ -106,7 +106,8 @@ static void transfer(struct device *device, struct array *array, shunt_buffer bu
 {
     const size_t bytes = array->count * shunt_dtype_size(array->info->dtype);
     void *plain = must_allocate(bytes, 1);
-    float *floats = array->info->dtype == SHUNT_F32 ? plain : NULL;
+    const bool is_float = array->info->dtype == SHUNT_F32;
+    float *floats = plain;
     int64_t *integers = plain;
 
     if (buffer.offset % DEVICE_ALIGNMENT)
@@ -115,8 +116,8 @@ static void transfer(struct device *device, struct array *array, shunt_buffer bu
         device_read(device, buffer, plain, bytes);
     for (size_t i = 0; i < array->count; i++) {
         if (!store)
-            array->elements[i] = floats ? floats[i] : (double)integers[i];
-        else if (floats)
+            array->elements[i] = is_float ? floats[i] : (double)integers[i];
+        else if (is_float)
             floats[i] = (float)array->elements[i];
         else
             integers[i] = (int64_t)array->elements[i];
