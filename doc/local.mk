@@ -2,6 +2,9 @@ dist_doc_DATA = README.md doc/api.md doc/architecture.md doc/configuration.md do
 	doc/cuda.md doc/hacking.md doc/onnx.md doc/opencl.md doc/ops.md doc/performance.md \
 	doc/reference.md doc/testing.md doc/vulkan.md
 
+examplesdir = $(docdir)/examples
+dist_examples_DATA = doc/examples/minimal.c doc/examples/similarity.c
+
 noinst_PROGRAMS = doc/examples/minimal doc/examples/similarity
 doc_examples_minimal_CPPFLAGS = $(APP_CPPFLAGS)
 doc_examples_minimal_LDADD = libshunt.la

@@ -164,6 +164,7 @@ SUITE = {
         translation,
     ),
     "wav2vec2": Entry(pretrained("Wav2Vec2ForCTC", "facebook/wav2vec2-base-960h", "logits"), sound),
+    "minilm": Entry(published("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), typed_text),
     "minilm_int8": Entry(
         published("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
         typed_text,
