@@ -15,6 +15,14 @@ extern const shunt_host *kit_host;
 
 #define KIT_NO_BUFFER SIZE_MAX
 
+/* Returns from the calling function unless the call succeeds. */
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        const shunt_status tried = (call);                                                         \
+        if (tried != SHUNT_OK)                                                                     \
+            return tried;                                                                          \
+    } while (0)
+
 /* The size of a dtype that the host has checked, and so never 0. */
 static inline int64_t kit_dtype_bytes(shunt_dtype dtype)
 {

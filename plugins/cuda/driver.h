@@ -70,13 +70,6 @@ shunt_status cuda_check(CUresult result, const char *function);
 /* Calls the driver, and turns its result into a status with a message. */
 #define DRIVER(function, ...) cuda_check(cuda_driver.function(__VA_ARGS__), #function)
 
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        const shunt_status tried = (call);                                                         \
-        if (tried != SHUNT_OK)                                                                     \
-            return tried;                                                                          \
-    } while (0)
-
 static inline shunt_status cuda_out_of_memory(void)
 {
     kit_host->fail(SHUNT_ERROR_MEMORY, "out of host memory");

@@ -9,13 +9,6 @@
 #include <stdatomic.h>
 #include <vulkan/vulkan.h>
 
-#define TRY(call)                                                                                  \
-    do {                                                                                           \
-        const shunt_status tried = (call);                                                         \
-        if (tried != SHUNT_OK)                                                                     \
-            return tried;                                                                          \
-    } while (0)
-
 /* Calls a Vulkan function, and turns its result into a status with a message. */
 #define VULKAN(function, ...) vulkan_check(function(__VA_ARGS__), #function)
 

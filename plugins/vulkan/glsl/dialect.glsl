@@ -89,13 +89,21 @@ int64_t kit_to_i64(int x)
     return packInt2x32(ivec2(x, x >> 31));
 }
 
-#define CONVERT_FROM(type) int64_t kit_to_i64(type x) { return int64_t(x); }
-CONVERT_FROM(bool)
-CONVERT_FROM(uint)
-CONVERT_FROM(int64_t)
-CONVERT_FROM(uint64_t)
-CONVERT_FROM(float)
-CONVERT_FROM(double)
+/* Mesa 26 skips the rounding of a float that it sees widened again. The grid's depth is always 1. */
+double kit_to_f64(float x)
+{
+    return double(uintBitsToFloat(floatBitsToUint(x) * gl_NumWorkGroups.z));
+}
+
+#define CONVERSION(name, to, from) to name(from x) { return to(x); }
+#define CONVERSIONS(from) CONVERSION(kit_to_i64, int64_t, from) CONVERSION(kit_to_f64, double, from)
+CONVERSION(kit_to_i64, int64_t, float)
+CONVERSION(kit_to_f64, double, int)
+CONVERSIONS(bool)
+CONVERSIONS(uint)
+CONVERSIONS(int64_t)
+CONVERSIONS(uint64_t)
+CONVERSIONS(double)
 #endif
 
 #define kit_cast_bool(x) TO_UINT(x)
@@ -110,7 +118,7 @@ CONVERT_FROM(double)
 #define kit_cast_f16(x) TO_FLOAT(x)
 #define kit_cast_bf16(x) TO_FLOAT(x)
 #define kit_cast_f32(x) TO_FLOAT(x)
-#define kit_cast_f64(x) double(x)
+#define kit_cast_f64(x) kit_to_f64(x)
 #define KIT_CAST_NAMED(type, x) kit_cast_##type(x)
 #define KIT_CAST(type, x) KIT_CAST_NAMED(type, x)
 
