@@ -21,6 +21,7 @@ struct kit_dialect {
     struct {
         int64_t rows, columns, depth;
     } matrix;
+    bool software; /* it runs on the host's processor, where compiling takes longer than running */
     bool paired_integers; /* the prelude makes 64-bit integers of two words */
 };
 

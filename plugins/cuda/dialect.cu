@@ -8,7 +8,6 @@
 #define KIT_FUNCTION static __device__ __forceinline__
 /* Naming one resident workgroup stops ptxas from delaying loads to save registers. */
 #define KIT_GROUP_SIZE(threads) __launch_bounds__(threads, 1)
-#define KIT_SOFTWARE 0
 #define KIT_UNROLL _Pragma("unroll")
 #define KIT_THREAD ((int)threadIdx.x)
 #define KIT_GROUP ((int)blockIdx.x)

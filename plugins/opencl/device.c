@@ -168,11 +168,10 @@ static void read_limits(struct opencl_device *device)
     const int64_t group_size = (int64_t)query_number(id, CL_DEVICE_MAX_WORK_GROUP_SIZE);
 
     device->has_f64 = query_number(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
-    snprintf(device->build_options, sizeof device->build_options,
-             "-cl-std=CL1.2 -w -DKIT_SOFTWARE=%d%s", class_of(id) == SHUNT_DEVICE_SOFTWARE,
-             query_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
-                 ? " -cl-fp32-correctly-rounded-divide-sqrt"
-                 : "");
+    device->build_options =
+        query_number(id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
+            ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
+            : "-cl-std=CL1.2 -w";
     device->compiler = (struct kit_compiler){
         /* A buffer takes 16 bytes of the arguments, and half of them are left for sizes. */
         .target = {.channels_last_from = 8,
@@ -184,6 +183,7 @@ static void read_limits(struct opencl_device *device)
                     .max_group_size = group_size < 256 ? group_size : 256,
                     .max_shared_bytes = (int64_t)query_number(id, CL_DEVICE_LOCAL_MEM_SIZE),
                     .subgroup_size = 1,
+                    .software = class_of(id) == SHUNT_DEVICE_SOFTWARE,
                     .compute_units = (int64_t)query_number(id, CL_DEVICE_MAX_COMPUTE_UNITS)},
         .identity = device->identity,
         .backend = &opencl_backend,

@@ -12,7 +12,7 @@ struct opencl_device {
     cl_context context;
     cl_command_queue queue; /* stands for the NULL stream */
     char *identity;         /* of the device and its driver, for the disk cache */
-    char build_options[96];
+    const char *build_options;
     bool has_f64;
     struct kit_compiler compiler;
 };

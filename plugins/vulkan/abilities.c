@@ -161,6 +161,7 @@ static struct kit_dialect dialect_of(const struct survey *survey,
         .max_shared_bytes = limits->maxComputeSharedMemorySize,
         .subgroup_size = subgroup_size_of(survey, abilities->sets_subgroup_size),
         .compute_units = compute_units_of(survey),
+        .software = survey->properties.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU,
         .paired_integers = !abilities->int64,
     };
 

@@ -26,14 +26,13 @@ shunt_status vulkan_write_prelude(struct vulkan_device *device)
     const struct kit_dialect *dialect = &device->compiler.dialect;
 
     if (asprintf(&device->prelude,
-                 "#define KIT_SOFTWARE %d\n#define HAS_INT64 %d\n#define KIT_HAS_F64 %d\n#define "
+                 "#define HAS_INT64 %d\n#define KIT_HAS_F64 %d\n#define "
                  "HAS_STORAGE8 %d\n"
                  "#define HAS_STORAGE16 %d\n#define KEEPS_SPECIALS %d\n#define ROUNDS_F16 %d\n"
                  "#define SUBGROUP_SIZE %d\n#define MATRIX_ROWS %d\n#define MATRIX_COLUMNS %d\n"
                  "#define MATRIX_DEPTH %d\n%s%s%s%s",
-                 device->properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU, has->int64, has->f64,
-                 has->storage8, has->storage16, has->keeps_specials, has->rounds_f16,
-                 (int)dialect->subgroup_size, (int)dialect->matrix.rows,
+                 has->int64, has->f64, has->storage8, has->storage16, has->keeps_specials,
+                 has->rounds_f16, (int)dialect->subgroup_size, (int)dialect->matrix.rows,
                  (int)dialect->matrix.columns, (int)dialect->matrix.depth, dialect_source,
                  has->int64 ? "" : pairs_source, memory_source, math_source) >= 0)
         return SHUNT_OK;

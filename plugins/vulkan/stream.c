@@ -80,7 +80,7 @@ static double now(void)
 static shunt_status retire_oldest(struct vulkan_device *device, struct stream *stream)
 {
     const struct slot *slot = &stream->slots[stream->retired++ % SLOTS];
-    const bool spins = device->properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_CPU;
+    const bool spins = !device->compiler.dialect.software;
     const double end = now() + spin_seconds;
 
     while (spins && vkGetFenceStatus(device->handle, slot->fence) == VK_NOT_READY && now() < end)

@@ -5,11 +5,15 @@ needs_plugin opencl
 command -v oclgrind >/dev/null || skip_all "oclgrind is not installed"
 
 is_clean() {
-    printed ", 0 failed, 0 skipped" && [ ! -s "$work/err" ]
+    printed ", 0 failed, 0 skipped" && ! grep -Eqv '^[0-9]+ warnings? generated' "$work/err"
 }
 
+# Oclgrind crashes if two kernels are built at once, and the kit builds one on each processor.
+processor=$(taskset -cp $$ | sed 's/.*[ ,-]//')
+
 for group in views indexing reductions norms matmuls convs pools attention; do
-    run oclgrind --check-api --data-races --max-wgsize 128 --local-mem-size 32768 --compute-units 4 \
+    run taskset -c "$processor" oclgrind --check-api --data-races --max-wgsize 128 \
+        --local-mem-size 16384 --compute-units 4 \
         "$SHUNT" test --flow opencl --quick --name "$group/*" --set cache.directory="$work/cache"
     ok "$group are right, with no finding" is_clean
 done

@@ -29,8 +29,10 @@ match() {
 }
 
 # small_models_match BACKEND [OPTION]...: the whole of a test that runs match.py on the models.
+# Every exporter's file runs on cpu. They lower alike, so one serves where kernels must be compiled.
 small_models_match() {
-    if [ "$1" = cpu ]; then needs_plugin cpu; else needs_device "$1"; fi
+    needs_device "$1"
+    [ "$1" = cpu ] && exporter='*' || exporter=dynamo
     export_small_models
-    match "$models"/*/ --backend "$@"
+    match "$models"/*-$exporter/ --backend "$@"
 }

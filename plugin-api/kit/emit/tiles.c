@@ -32,6 +32,9 @@ static const struct shape {
 /* With fewer columns or less depth than this, matrix instructions would multiply mostly zeros. */
 enum { LEAST_FOR_MATRIX = 8 };
 
+/* A unit's blocks are unrolled, and a software device takes seconds to compile many. */
+enum { MOST_BLOCKS_IN_SOFTWARE = 4 };
+
 struct sizes {
     double parts, rows, columns, depth;
 };
@@ -196,6 +199,9 @@ static int best_variant(const struct kit_program *program, const struct kit_step
         if (!kit_variant_fits(program, step, dialect, variant) ||
             is_among(variant, variants, taken))
             continue;
+        if (dialect->software &&
+            shapes[variant].each_rows * shapes[variant].each_columns > MOST_BLOCKS_IN_SOFTWARE)
+            continue;
 
         const struct kit_tiling tiling = kit_tiling_of(program, step, dialect, variant);
         const double time = estimate(&tiling, dialect, step->operands[0].dtype, &sizes);
@@ -213,11 +219,11 @@ size_t kit_variants_choose(const struct kit_program *program, const struct kit_s
                            int variants[KIT_MOST_VARIANTS])
 {
     static const int64_t batches[] = {4, 1, 32};
+    const int tries = to_time ? KIT_MOST_VARIANTS : dialect->software ? 1 : COUNT(batches);
     size_t count = 0;
 
     variants[0] = 0;
-    for (int i = 0; kit_is_product(step) && i < (to_time ? KIT_MOST_VARIANTS : COUNT(batches));
-         i++) {
+    for (int i = 0; kit_is_product(step) && i < tries; i++) {
         const int variant = best_variant(program, step, dialect, to_time ? 1 : batches[i], variants,
                                          to_time ? count : 0);
 

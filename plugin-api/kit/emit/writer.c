@@ -226,7 +226,8 @@ static shunt_status assemble(struct kit_writer *writer)
 
     if (!stream)
         return out_of_memory();
-    fprintf(stream, "%s\n%s\n", writer->dialect->prelude, portable_source);
+    fprintf(stream, "%s\n#define KIT_SOFTWARE %d\n%s\n", writer->dialect->prelude,
+            writer->dialect->software, portable_source);
     print_signature(stream, writer);
     fputs(writer->body, stream);
 
