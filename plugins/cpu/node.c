@@ -5,6 +5,8 @@
 #include <string.h>
 
 #define BATCH 256
+/* With fewer lines than this, a scan gains nothing by taking them side by side. */
+#define FEW_LINES 32
 
 /* A row of `input` and `output` is one line along the axis, or for a scatter, one slice. */
 struct node_step {
@@ -29,8 +31,10 @@ static void scatter_columns(const void *user, struct cpu_context *context, int64
     const int64_t size = (int64_t)shunt_dtype_size(plan->input.dtype);
     const char *input = context->buffers[plan->input.buffer];
     char *output = context->buffers[plan->output.buffer];
+    const char *updates = context->buffers[plan->updates.buffer];
     char *old = context->scratch + plan->slots[0];
     char *update = context->scratch + plan->slots[1];
+    int64_t *indices = (int64_t *)(context->scratch + plan->slots[2]);
     struct cpu_block block = {
         .rows = 1, .column = task * BATCH, .columns = cpu_min(BATCH, plan->columns - task * BATCH)};
     const bool whole = block.columns == plan->columns;
@@ -40,22 +44,49 @@ static void scatter_columns(const void *user, struct cpu_context *context, int64
                input + cpu_position(&plan->input, &block) * size,
                (size_t)((whole ? plan->rows : 1) * block.columns * size));
     for (int64_t i = 0; i < plan->update_count; i++) {
-        int64_t index;
+        if (i % BATCH == 0)
+            cpu_read(context, &plan->indices,
+                     &(struct cpu_block){.row = i,
+                                         .rows = cpu_min(BATCH, plan->update_count - i),
+                                         .columns = 1,
+                                         .across = true},
+                     indices, BATCH);
 
-        cpu_read(context, &plan->indices, &(struct cpu_block){.row = i, .rows = 1, .columns = 1},
-                 &index, 1);
-        if (index < -plan->rows || index >= plan->rows) {
+        const int64_t row = indices[i % BATCH] + (indices[i % BATCH] < 0 ? plan->rows : 0);
+
+        if (row < 0 || row >= plan->rows) {
             *context->bad_index = true;
             return;
         }
+        if (plan->replaces) {
+            memcpy(output + (plan->output.offset + row * plan->columns + block.column) * size,
+                   updates + (plan->updates.offset + i * plan->columns + block.column) * size,
+                   (size_t)(block.columns * size));
+            continue;
+        }
         block.row = i;
         cpu_read(context, &plan->updates, &block, update, BATCH);
-        block.row = index < 0 ? index + plan->rows : index;
-        if (!plan->replaces) {
-            cpu_read(context, &plan->output, &block, old, BATCH);
-            cpu_apply(context->kernels, &plan->combine, update, old, update, NULL, block.columns);
-        }
+        block.row = row;
+        cpu_read(context, &plan->output, &block, old, BATCH);
+        cpu_apply(context->kernels, &plan->combine, update, old, update, NULL, block.columns);
         cpu_write(context, &plan->output, &block, update, BATCH);
+    }
+}
+
+/* A running sum of integers along one line, which is how a mask becomes a list of positions. */
+static void count_along_row(const void *user, struct cpu_context *context, int64_t task)
+{
+    const struct node_step *plan = user;
+    uint64_t *values = (uint64_t *)(context->scratch + plan->slots[0]);
+    struct cpu_block block = {.row = task, .rows = 1};
+    uint64_t total = 0;
+
+    for (; block.column < plan->columns; block.column += BATCH) {
+        block.columns = cpu_min(BATCH, plan->columns - block.column);
+        cpu_read(context, &plan->input, &block, values, BATCH);
+        for (int64_t i = 0; i < block.columns; i++)
+            values[i] = total += values[i];
+        cpu_write(context, &plan->output, &block, values, BATCH);
     }
 }
 
@@ -202,7 +233,10 @@ void cpu_bind_node(struct cpu_binder *binder)
         bind_scatter(binder, plan);
     else
         bind_lines(binder, plan);
-    if (op == SHUNT_OP_SCAN)
+    if (op == SHUNT_OP_SCAN && plan->rows < FEW_LINES && plan->combine.op == SHUNT_OP_ADD &&
+        !shunt_dtype_is_float(plan->input.dtype))
+        cpu_add_job(binder, count_along_row, plan, plan->rows);
+    else if (op == SHUNT_OP_SCAN)
         cpu_add_job(binder, scan_rows, plan, cpu_ceil_div(plan->rows, BATCH));
     if (op == SHUNT_OP_SORT) {
         const double work = 256 * (double)plan->rows * (double)plan->columns;

@@ -56,6 +56,20 @@ static void add_scatter(struct trial *trial, shunt_dtype dtype, shunt_combine ki
     expect(trial, result, MATCH_SUMS, "a scatter of kind %d with repeated indices", kind);
 }
 
+static void add_long_lines(struct trial *trial)
+{
+    expect(trial,
+           node(trial, SHUNT_OP_SCATTER,
+                ON(input(trial, SHUNT_I16, DIMS(70, 300)), input(trial, SHUNT_I32, DIMS(600)),
+                   input(trial, SHUNT_I16, DIMS(600, 300))),
+                NULL),
+           MATCH_EXACT, "a scatter of many wide rows");
+    expect(trial,
+           node(trial, SHUNT_OP_SCAN, ON(input(trial, SHUNT_I8, DIMS(700, 2))),
+                WITH(INTS("kind", SHUNT_COMBINE_SUM), INTS("axis", 0))),
+           MATCH_EXACT, "a long running sum that wraps round");
+}
+
 static void add_scan(struct trial *trial, shunt_dtype dtype, shunt_combine kind)
 {
     expect(trial,
@@ -87,6 +101,8 @@ void build_indexing(struct trial *trial)
            MATCH_EXACT, "an ascending sort of a middle axis");
     add_scatter(trial, SHUNT_F32, SHUNT_COMBINE_REPLACE);
     add_scan(trial, SHUNT_F16, SHUNT_COMBINE_SUM);
+    if (!trial->brief)
+        add_long_lines(trial);
     for (shunt_combine kind = SHUNT_COMBINE_SUM; kind <= SHUNT_COMBINE_MAX; kind++) {
         if (!trial->brief || kind == SHUNT_COMBINE_SUM)
             add_scatter(trial, SHUNT_I32, kind);
