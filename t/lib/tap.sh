@@ -59,11 +59,13 @@ needs_device() {
 }
 
 # validated COMMAND...: where Vulkan's validation layer is installed, a finding of its kills the
-# process. It checks synchronisation too.
+# process. It checks synchronisation too. The last two settings are for layers newer than Debian 12's.
 validated() (
     cat >"$work/vk_layer_settings.txt" <<END
 khronos_validation.debug_action = VK_DBG_LAYER_ACTION_LOG_MSG,VK_DBG_LAYER_ACTION_BREAK
 khronos_validation.report_flags = error,warn
+khronos_validation.message_id_filter = VALIDATION-SETTINGS
+khronos_validation.syncval_shader_accesses_heuristic = true
 khronos_validation.enables = VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT
 END
     export VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
