@@ -71,8 +71,9 @@ static shunt_status allocate(void *device, uint64_t bytes, void **handle)
 
     allocation->device = device;
     allocation->bytes = bytes;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the handle is the pointer, disguised */
     *handle = flip(allocation);
-    return SHUNT_OK; /* NOLINT(clang-analyzer-unix.Malloc): the handle is the pointer, disguised */
+    return SHUNT_OK;
 }
 
 static void release(void *device, void *handle)
