@@ -87,7 +87,8 @@ static shunt_status fill_piece(struct cutter *cutter, struct piece *piece)
     for (size_t i = 0; i < piece->output_count; i++) {
         const shunt_value *value = import_value(cutter, piece, piece->outputs[i]);
         /* Values' names need not be distinct, but those of outputs must. */
-        const char *name = arena_format(&piece->graph->arena, "%zu", i);
+        const char *name =
+            arena_format(&piece->graph->arena, "%s (%zu)", piece->outputs[i]->info.name, i);
 
         if (!name)
             return fail_memory();

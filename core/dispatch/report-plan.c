@@ -5,13 +5,24 @@
 
 #include <string.h>
 
+/* An output goes by the name that the caller knows. */
+static const char *name_of(const shunt_value *value)
+{
+    const shunt_graph *graph = value->graph;
+
+    for (size_t i = 0; value->is_output && !value->is_input && i < graph->info.output_count; i++)
+        if (graph->info.outputs[i] == value && *graph->output_names[i])
+            return graph->output_names[i];
+    return value->info.name;
+}
+
 static shunt_edge_report describe_edge(struct arena *arena, const shunt_value *value,
                                        const struct device *place)
 {
     return (shunt_edge_report){
         .size = sizeof(shunt_edge_report),
         .id = value->graph->first_id + value->info.index,
-        .name = report_text(arena, value->info.name),
+        .name = report_text(arena, name_of(value)),
         .dtype = value->info.dtype,
         .shape = dims_text(value->graph->dims, arena, value->info.rank, value->info.dims),
         .device = report_text(arena, place_name(place)),

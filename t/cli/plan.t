@@ -5,6 +5,7 @@
 run "$SHUNT" plan dense.onnx --backend reference
 ok "the text names each segment's backend and device" matched 0 '^segment 0: reference on cpu '
 ok "and its inputs" matched 0 '^  input +x +f32\[.*\] +on cpu$'
+ok "and its outputs, by the model's names" matched 0 '^  output +y +f32\[.*\] +on cpu$'
 run "$SHUNT" plan dense.onnx --backend reference --format json
 ok "the JSON has segments and copies" reported \
     '@{$_->{segments}} == 1 && $_->{segments}[0]{backend} eq "reference" &&
