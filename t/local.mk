@@ -7,6 +7,10 @@ AM_TESTS_ENVIRONMENT = export SHUNT_BUILD='$(abs_top_builddir)';
 TEST_CPPFLAGS = $(APP_CPPFLAGS) -I$(top_srcdir)/t
 EXTRA_DIST += t/env t/lib/tap.sh t/requirements.txt
 
+# The home that t/env gives to tests, and so to drivers' caches.
+clean-local:
+	rm -rf t/home
+
 check_LTLIBRARIES += t/lib/libtap.la
 t_lib_libtap_la_CPPFLAGS = $(TEST_CPPFLAGS)
 t_lib_libtap_la_SOURCES = t/lib/tap.c t/lib/tap.h
