@@ -23,7 +23,6 @@ static shunt_status supports(void *opened, const shunt_scope *scope, const shunt
     const struct vulkan_device *device = opened;
     const shunt_node_info *info = kit_host->node_info(node);
     const bool is_product = info->op == SHUNT_OP_MATMUL || info->op == SHUNT_OP_CONV;
-    size_t buffers = info->output_count;
 
     (void)scope;
     if (kit_node_touches(node, SHUNT_F64) && (!device->abilities.f64 || needs_functions(info->op)))
@@ -33,11 +32,6 @@ static shunt_status supports(void *opened, const shunt_scope *scope, const shunt
         (kit_node_touches(node, SHUNT_I64) || kit_node_touches(node, SHUNT_U64)))
         return kit_host->fail(SHUNT_ERROR_UNSUPPORTED,
                               "this device has no 64-bit integer products");
-    for (size_t i = 0; i < info->input_count; i++)
-        buffers += info->inputs[i] != NULL;
-    if (info->op != SHUNT_OP_CONCAT && buffers > device->compiler.target.max_buffers)
-        return kit_host->fail(SHUNT_ERROR_UNSUPPORTED, "this device binds only %zu buffers at once",
-                              device->compiler.target.max_buffers);
     return kit_sequence_supports(&device->compiler, graph, node);
 }
 

@@ -52,13 +52,12 @@ static shunt_status create_layout(const struct build *build, VkDescriptorSetLayo
     return SHUNT_OK;
 }
 
-static shunt_status create_pipeline(struct build *build, const uint32_t *words, size_t bytes,
-                                    const void *cached, size_t cached_bytes)
+static shunt_status create_pipeline(struct build *build, const void *cached, size_t cached_bytes)
 {
     const struct vulkan_device *device = build->device;
     const bool full = vulkan_has_full_subgroups(device, build->kernel);
     const VkShaderModuleCreateInfo module = {VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO, NULL, 0,
-                                             bytes, words};
+                                             build->bytes, build->words};
     const VkPipelineCacheCreateInfo cache = {VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO, NULL, 0,
                                              cached_bytes, cached};
     const VkPipelineShaderStageRequiredSubgroupSizeCreateInfoEXT size = {
@@ -113,12 +112,12 @@ static shunt_status load(struct build *build, const char *entry, size_t bytes)
         memcpy(&length, entry, sizeof length);
     if (length == UINT64_MAX || length > bytes - sizeof length)
         return kit_host->fail(SHUNT_ERROR_BACKEND, "its entry in the disk cache is damaged");
+    build->bytes = length;
     build->words = malloc(length);
     if (!build->words)
         return vulkan_out_of_memory();
     memcpy(build->words, entry + sizeof length, length);
-    return create_pipeline(build, build->words, length, entry + sizeof length + length,
-                           bytes - sizeof length - length);
+    return create_pipeline(build, entry + sizeof length + length, bytes - sizeof length - length);
 }
 
 static shunt_status obtain(struct build *build, const char *text)
@@ -137,7 +136,7 @@ static shunt_status obtain(struct build *build, const char *text)
         return status;
     }
     TRY(vulkan_shader_compile(text, &build->words, &build->bytes));
-    TRY(create_pipeline(build, build->words, build->bytes, NULL, 0));
+    TRY(create_pipeline(build, NULL, 0));
     save(build);
     return SHUNT_OK;
 }

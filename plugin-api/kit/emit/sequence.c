@@ -60,12 +60,20 @@ shunt_status kit_sequence_supports(const struct kit_compiler *compiler, const sh
                                    const shunt_node *node)
 {
     const shunt_node_info *info = kit_host->node_info(node);
-    shunt_status status = kit_supports(graph, node);
+    size_t buffers = 0;
 
-    for (size_t i = 0; i < info->input_count + info->output_count && status == SHUNT_OK; i++)
-        if (value_at(info, i))
-            status = supports_value(compiler, graph, value_at(info, i));
-    return status;
+    TRY(kit_supports(graph, node));
+    for (size_t i = 0; i < info->input_count + info->output_count; i++) {
+        if (!value_at(info, i))
+            continue;
+        TRY(supports_value(compiler, graph, value_at(info, i)));
+        buffers++;
+    }
+    /* A concat's operands are written one at a time. */
+    if (info->op != SHUNT_OP_CONCAT && buffers > compiler->target.max_buffers)
+        return kit_host->fail(SHUNT_ERROR_UNSUPPORTED, "this device binds only %zu buffers at once",
+                              compiler->target.max_buffers);
+    return SHUNT_OK;
 }
 
 bool kit_node_touches(const shunt_node *node, shunt_dtype dtype)

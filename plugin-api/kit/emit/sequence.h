@@ -17,7 +17,7 @@ struct kit_compiler {
     void (*release)(void *device, void *code);
 };
 
-/* As kit_supports, and judges the sizes of the node's tensors. */
+/* As kit_supports, and judges the number and sizes of the node's tensors. */
 shunt_status kit_sequence_supports(const struct kit_compiler *compiler, const shunt_graph *graph,
                                    const shunt_node *node);
 
