@@ -10,6 +10,7 @@ static const shunt_launch *fill_launch(struct step *step)
         step->buffers[i] = slot_buffer(step->slots[i]);
     step->launch.scratch = step->buffers[step->slot_count - 1];
     step->launch.stream = step->lane->stream;
+    step->lane->armed |= step->launch.alarm != NULL;
     return &step->launch;
 }
 
@@ -77,15 +78,16 @@ static shunt_status begin_run(shunt_session *session)
     return lanes_meet_caller(&session->lanes);
 }
 
-/* After a failure, waits so that the caller's memory is free again. */
+/* After a failure, waits so that the caller's memory is free again. A bad index that this brings
+ * to light came first, and is the failure. */
 static shunt_status end_run(shunt_session *session, shunt_status status)
 {
     if (status == SHUNT_OK)
         status = lanes_meet_caller(&session->lanes);
     if (status == SHUNT_OK && session->states)
         status = states_commit(session);
-    if (status != SHUNT_OK)
-        lanes_wait(&session->lanes);
+    if (status != SHUNT_OK && lanes_finish(&session->lanes) == SHUNT_ERROR_ARGUMENT)
+        status = SHUNT_ERROR_ARGUMENT;
     session->ran = status == SHUNT_OK;
     return status;
 }
@@ -186,7 +188,7 @@ shunt_status shunt_session_wait(shunt_session *session)
     if (!session)
         return fail(SHUNT_ERROR_ARGUMENT, "there is no session to wait for");
 
-    const shunt_status status = lanes_wait(&session->lanes);
+    const shunt_status status = lanes_finish(&session->lanes);
 
     session->ran &= status == SHUNT_OK;
     return status;

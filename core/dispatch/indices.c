@@ -1,5 +1,5 @@
-/* A device's kernels keep a gather or scatter in bounds, but cannot say that they had to. So the
- * host checks the indices that it holds, which costs the device nothing. */
+/* The host checks the indices that it holds for a device's gather or scatter. Unlike an alarm, this
+ * names the node and the index, and stops the run before it changes any state. */
 #include "dispatch/plan.h"
 
 #include <inttypes.h>

@@ -1,5 +1,6 @@
 #include "dispatch/lane.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 shunt_status lane_get(struct lanes *lanes, struct device *place, struct lane **result)
@@ -28,6 +29,47 @@ shunt_status lanes_wait(struct lanes *lanes)
     return device_result(busy->place,
                          busy->place->memory->stream_wait(busy->place->handle, busy->stream),
                          "finish its work");
+}
+
+shunt_status lane_watch(struct lane *lane)
+{
+    const struct device *place = lane->place;
+    void *alarm = NULL;
+
+    if (lane->alarm || !place->memory->alarm_create)
+        return SHUNT_OK;
+    TRY(device_result(place, place->memory->alarm_create(place->handle, &alarm), "make an alarm"));
+    lane->alarm = alarm;
+    return SHUNT_OK;
+}
+
+static shunt_status take_alarm(struct lane *lane)
+{
+    const struct device *place = lane->place;
+    uint32_t value = 0;
+
+    TRY(device_result(place, place->memory->alarm_take(place->handle, lane->alarm, &value),
+                      "read its alarm"));
+    lane->armed = false;
+    if (value)
+        return fail(SHUNT_ERROR_ARGUMENT,
+                    "a gather or scatter on %s: an index is out of range for an axis of length "
+                    "%" PRIu32,
+                    place->name, value - 1);
+    return SHUNT_OK;
+}
+
+shunt_status lanes_finish(struct lanes *lanes)
+{
+    shunt_status status = SHUNT_OK;
+
+    TRY(lanes_wait(lanes));
+    for (struct lane *lane = lanes->host.next; lane; lane = lane->next) {
+        const shunt_status taken = lane->armed ? take_alarm(lane) : SHUNT_OK;
+
+        status = taken == SHUNT_OK ? status : taken;
+    }
+    return status;
 }
 
 shunt_status lanes_switch(struct lanes *lanes, struct lane *lane)
@@ -114,6 +156,8 @@ void lanes_release(struct lanes *lanes)
             lane->place->memory->stream_destroy(lane->place->handle, lane->own_stream);
         if (lane->has_event)
             lane->place->memory->event_destroy(lane->place->handle, lane->event);
+        if (lane->alarm)
+            lane->place->memory->alarm_destroy(lane->place->handle, lane->alarm);
         if (lane != &lanes->host)
             free(lane);
     }

@@ -20,6 +20,8 @@ struct lane {
     void *own_stream;
     bool has_event;
     void *event;
+    void *alarm; /* NULL until a segment needs one */
+    bool armed;  /* such a segment has run since the alarm was last taken */
 };
 
 struct lanes {
@@ -35,6 +37,9 @@ shunt_status lane_prepare(struct lanes *lanes, struct lane *lane, shunt_context 
                           uint64_t bytes, bool spare);
 shunt_status lane_set_stream(struct lanes *lanes, struct lane *lane, void *stream);
 
+/* Gives the lane its alarm, if its device has them. */
+shunt_status lane_watch(struct lane *lane);
+
 shunt_status lanes_switch(struct lanes *lanes, struct lane *lane);
 
 /* Orders the lane's next work after all that the session has enqueued. */
@@ -49,6 +54,8 @@ static inline shunt_status lane_enter(struct lanes *lanes, struct lane *lane)
 /* Puts each stream of the caller's at this point of the order. */
 shunt_status lanes_meet_caller(struct lanes *lanes);
 shunt_status lanes_wait(struct lanes *lanes);
+/* Waits, and then fails if a kernel has raised an alarm. */
+shunt_status lanes_finish(struct lanes *lanes);
 
 /* The lanes must be idle. */
 void lanes_release(struct lanes *lanes);

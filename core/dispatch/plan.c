@@ -310,7 +310,8 @@ static shunt_status place_result(struct builder *builder, const shunt_value *val
     return add_one_copy(plan, *slot, updated);
 }
 
-/* Has the latest step, a segment on a device, check a node's indices if the host holds them. */
+/* Has the latest step, a segment on a device, check a node's indices: on the host if it holds them,
+ * and otherwise by an alarm. */
 static shunt_status add_index_check(struct builder *builder, const shunt_node *node)
 {
     struct plan *plan = builder->plan;
@@ -325,8 +326,11 @@ static shunt_status add_index_check(struct builder *builder, const shunt_node *n
         while (slot && (slot->lane->place || slot->downloaded))
             slot = slot->sibling;
     }
-    if (!slot)
+    if (!slot) {
+        TRY(lane_watch(step->lane));
+        step->launch.alarm = step->lane->alarm;
         return SHUNT_OK;
+    }
 
     const struct index_check check = {node, slot, step->checks};
 

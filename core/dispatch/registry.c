@@ -60,9 +60,11 @@ static shunt_status adopt_memory(shunt_memory *memory, const shunt_memory *from)
     const int streams = !!memory->stream_create + !!memory->stream_destroy + !!memory->stream_wait;
     const int events = !!memory->event_create + !!memory->event_destroy + !!memory->event_record +
                        !!memory->event_await;
+    const int alarms = !!memory->alarm_create + !!memory->alarm_destroy + !!memory->alarm_take;
 
     TRY(require(memory->allocate && memory->free && memory->copy, "allocate, free and copy"));
     TRY(require(streams == 0 || streams == 3, "the stream functions, or none"));
+    TRY(require(alarms == 0 || alarms == 3, "the alarm functions, or none"));
     return require(events == 0 || events == 4, "the event functions, or none");
 }
 

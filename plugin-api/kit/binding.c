@@ -86,6 +86,8 @@ shunt_buffer kit_locate(const struct kit_binding *binding, const shunt_launch *l
 {
     const struct kit_buffer *described = &binding->state->buffers[buffer];
 
+    if (buffer == binding->state->alarm && kit_alarm_of(launch))
+        return (shunt_buffer){launch->alarm, 0};
     switch (described->storage) {
     case KIT_INPUT:
         return launch->inputs[described->port];

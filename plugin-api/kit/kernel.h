@@ -102,6 +102,11 @@ void kit_define_buffer(struct kit_writer *writer, const char *name, size_t buffe
 void kit_define_view(struct kit_writer *writer, const char *name, const struct kit_view *view,
                      bool written);
 
+/* Defines BITS, WORDS, BLOCK, BLOCKS, CODES, SCALES, SCALE_TYPE and ZERO_TYPE, and ZEROS if there
+ * are any. MIDDLE is the zero point where there are none, and otherwise 0. */
+struct kit_blocks;
+void kit_define_blocks(struct kit_writer *writer, const struct kit_blocks *blocks);
+
 /* Defines BATCHES, ROWS, COLUMNS and EPILOGUE_WIDTH, and the chain as two functions, so that a
  * template can issue its loads early:
  *

@@ -18,6 +18,7 @@ shunt_status kit_program_create(const shunt_scope *scope, const shunt_graph *seg
     *program = NULL;
     if (!state)
         return kit_out_of_memory();
+    state->alarm = KIT_NO_BUFFER;
     state->program.scope = scope;
     state->program.graph = segment;
     state->program.max_buffer_bytes =
@@ -87,6 +88,18 @@ shunt_status kit_workspace(struct kit_program *program, const struct kit_step *s
     const struct kit_residence residence = {.first_step = position, .last_step = position};
 
     return kit_add_buffer(kit_state_of(program), &scratch, &residence, buffer);
+}
+
+shunt_status kit_alarm(struct kit_program *program, size_t *buffer)
+{
+    struct kit_state *state = kit_state_of(program);
+    const struct kit_buffer word = {.storage = KIT_SCRATCH, .dtype = SHUNT_U32, .elements = 1};
+
+    if (state->alarm == KIT_NO_BUFFER)
+        TRY(kit_add_buffer(state, &word, &(struct kit_residence){.last_step = program->step_count},
+                           &state->alarm));
+    *buffer = state->alarm;
+    return SHUNT_OK;
 }
 
 shunt_dim kit_dim(const struct kit_program *program, shunt_dim_op op, shunt_dim a, shunt_dim b)

@@ -60,8 +60,8 @@ struct kit_view {
 enum kit_term_kind {
     KIT_RESULT,  /* what the matmul, conv or pool has computed at this point */
     KIT_LOAD,    /* `view` at this point */
-    KIT_GATHER,  /* likewise, moved by `stride` times arguments[0] (wrapped if negative, then
-                    clamped below `extent`) */
+    KIT_GATHER,  /* likewise, moved by `stride` times arguments[0] (wrapped if negative; one
+                    that is not then below `extent` is clamped, and is to be reported) */
     KIT_INDEX,   /* the position that `view`, which has no buffer, gives for this point */
     KIT_LITERAL, /* `real` for a float dtype, else `integer` */
     KIT_APPLY,   /* an elementwise `op` on earlier terms */
@@ -184,7 +184,6 @@ struct kit_target {
     size_t max_buffers; /* per step; 0 for no limit */
     uint64_t max_buffer_bytes; /* that joining or packing constants may reach; 0 for no limit */
     int64_t attention_tasks;   /* that keep the device busy; 0 leaves every attention whole */
-    bool checks_indices; /* a gather stays a KIT_GATHER, unless its index is surely in range */
 };
 
 struct kit_program {
@@ -210,6 +209,9 @@ void kit_program_destroy(struct kit_program *program);
 /* Adds a scratch buffer that is live during one step. */
 shunt_status kit_workspace(struct kit_program *program, const struct kit_step *step,
                            shunt_dtype dtype, shunt_dim elements, size_t *buffer);
+
+/* The buffer of one u32 that stands for the launch's alarm. It is scratch where there is none. */
+shunt_status kit_alarm(struct kit_program *program, size_t *buffer);
 
 /* Copies a view of a constant, whose dims, strides and offset are all constant, to dense row-major
  * memory. `dtype` is the view's own or, for a float view, any float dtype. */
@@ -242,6 +244,12 @@ void kit_binding_destroy(struct kit_binding *binding);
 
 /* For a backend's `resize`: declines a shape in which any buffer is larger than in the binding. */
 shunt_status kit_binding_check(const struct kit_binding *binding, const shunt_shape *shape);
+
+/* NULL too for a host whose launches are older than alarms. */
+static inline void *kit_alarm_of(const shunt_launch *launch)
+{
+    return launch->size > offsetof(shunt_launch, alarm) ? launch->alarm : NULL;
+}
 
 /* Where a buffer's first element is during this launch. */
 shunt_buffer kit_locate(const struct kit_binding *binding, const shunt_launch *launch,

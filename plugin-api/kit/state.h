@@ -32,6 +32,7 @@ struct kit_residence {
 struct kit_state {
     struct kit_program program;
     struct kit_arena arena;
+    size_t alarm; /* KIT_NO_BUFFER until kit_alarm */
     size_t buffer_capacity;
     struct kit_buffer *buffers;
     struct kit_residence *residences; /* one for each buffer */

@@ -175,7 +175,6 @@ shunt_status cpu_compile(void *device, const shunt_scope *scope, const shunt_gra
 {
     const int64_t threads = ((const struct cpu_device *)device)->threads;
     const struct kit_target target = {.channels_last_from = 1,
-                                      .checks_indices = true,
                                       .attention_tasks = threads > 1 ? 2 * threads : 1};
     struct cpu_program *program = calloc(1, sizeof *program);
 

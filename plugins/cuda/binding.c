@@ -15,7 +15,7 @@ struct cuda_binding {
     struct cuda_call *calls;
     size_t input_count;
     size_t output_count;
-    CUdeviceptr *ports; /* the inputs, outputs and scratch that the calls point at */
+    CUdeviceptr *ports; /* the scratch, alarm, inputs and outputs that the calls point at */
     bool aimed;         /* whether they do */
     bool has_run;
     struct cuda_recording recording;
@@ -49,7 +49,7 @@ static shunt_status prepare(struct cuda_binding *binding, const shunt_shape *sha
 
     binding->input_count = graph->input_count;
     binding->output_count = graph->output_count;
-    binding->ports = calloc(graph->input_count + graph->output_count + 1, sizeof *binding->ports);
+    binding->ports = calloc(graph->input_count + graph->output_count + 2, sizeof *binding->ports);
     binding->calls = aligned_alloc(alignof(struct cuda_call),
                                    (program->task_count + 1) * sizeof *binding->calls);
     if (!binding->ports || !binding->calls)
@@ -165,6 +165,7 @@ static shunt_status aim(struct cuda_binding *binding, const shunt_launch *launch
     CUdeviceptr *port = binding->ports;
     bool moved = remember(port++, launch->scratch);
 
+    moved |= remember(port++, (shunt_buffer){kit_alarm_of(launch), 0});
     for (size_t i = 0; i < binding->input_count; i++)
         moved |= remember(port++, launch->inputs[i]);
     for (size_t i = 0; i < binding->output_count; i++)

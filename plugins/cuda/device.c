@@ -192,6 +192,27 @@ static shunt_status event_await(void *device, void *event, void *stream)
     return ON_DEVICE(device, DRIVER(cuStreamWaitEvent, stream, event, 0));
 }
 
+/* Kernels reach pinned host memory at the host's own address, so taking an alarm copies nothing. */
+static shunt_status alarm_create(void *device, void **handle)
+{
+    TRY(ON_DEVICE(device, DRIVER(cuMemAllocHost, handle, sizeof(uint32_t))));
+    *(uint32_t *)*handle = 0;
+    return SHUNT_OK;
+}
+
+static void alarm_destroy(void *device, void *handle)
+{
+    ON_DEVICE(device, DRIVER(cuMemFreeHost, handle));
+}
+
+static shunt_status alarm_take(void *device, void *handle, uint32_t *value)
+{
+    (void)device;
+    *value = *(uint32_t *)handle;
+    *(uint32_t *)handle = 0;
+    return SHUNT_OK;
+}
+
 const shunt_memory cuda_memory = {
     .size = sizeof cuda_memory,
     .allocate = memory_allocate,
@@ -205,4 +226,7 @@ const shunt_memory cuda_memory = {
     .event_destroy = event_destroy,
     .event_record = event_record,
     .event_await = event_await,
+    .alarm_create = alarm_create,
+    .alarm_destroy = alarm_destroy,
+    .alarm_take = alarm_take,
 };

@@ -36,6 +36,8 @@
     X(cuLaunchHostFunc)                                                                            \
     X(cuLaunchKernelEx)                                                                            \
     X(cuMemAlloc)                                                                                  \
+    X(cuMemAllocHost)                                                                              \
+    X(cuMemFreeHost)                                                                               \
     X(cuMemFree)                                                                                   \
     X(cuMemcpyDtoDAsync)                                                                           \
     X(cuMemcpyDtoHAsync)                                                                           \

@@ -140,6 +140,30 @@ static shunt_status event_await(void *opened, void *created, void *stream)
                         "waiting for an event");
 }
 
+static shunt_status alarm_create(void *opened, void **handle)
+{
+    const struct opencl_device *device = opened;
+    uint32_t zero = 0;
+    cl_int error;
+
+    *handle = clCreateBuffer(device->context, CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, sizeof zero,
+                             &zero, &error);
+    return opencl_check(error, "allocating a buffer");
+}
+
+static shunt_status alarm_take(void *opened, void *handle, uint32_t *value)
+{
+    static const uint32_t zero;
+    cl_command_queue queue = opencl_queue(opened, NULL);
+    cl_int error =
+        clEnqueueReadBuffer(queue, handle, CL_TRUE, 0, sizeof zero, value, 0, NULL, NULL);
+
+    if (error != CL_SUCCESS || !*value)
+        return opencl_check(error, "reading a buffer");
+    error = clEnqueueWriteBuffer(queue, handle, CL_FALSE, 0, sizeof zero, &zero, 0, NULL, NULL);
+    return opencl_check(error == CL_SUCCESS ? clFinish(queue) : error, "writing a buffer");
+}
+
 const shunt_memory opencl_memory = {
     .size = sizeof opencl_memory,
     .allocate = allocate,
@@ -152,4 +176,7 @@ const shunt_memory opencl_memory = {
     .event_destroy = event_destroy,
     .event_record = event_record,
     .event_await = event_await,
+    .alarm_create = alarm_create,
+    .alarm_destroy = release,
+    .alarm_take = alarm_take,
 };

@@ -24,7 +24,7 @@ struct binding {
     struct vulkan_table table; /* of a segment that decodes */
     const struct entry *latest;
     size_t input_count;
-    size_t port_count; /* inputs, outputs and the scratch */
+    size_t port_count; /* inputs, outputs, the scratch and the alarm */
     uint64_t runs;
     struct entry entries[KEPT];
     struct address addresses[]; /* each entry's ports, then those of the current launch */
@@ -35,7 +35,7 @@ shunt_status vulkan_bind(void *program, const shunt_shape *shape, void **bound,
 {
     const struct kit_sequence *sequence = program;
     const shunt_graph_info *graph = kit_host->graph_info(sequence->program->graph);
-    const size_t ports = graph->input_count + graph->output_count + 1;
+    const size_t ports = graph->input_count + graph->output_count + 2;
     struct binding *binding =
         calloc(1, sizeof *binding + (KEPT + 1) * ports * sizeof *binding->addresses);
 
@@ -85,10 +85,11 @@ void vulkan_unbind(void *bound)
 static struct address address_of(const struct binding *binding, const shunt_launch *launch,
                                  size_t port)
 {
-    const shunt_buffer buffer = port < binding->input_count ? launch->inputs[port]
-                                : port + 1 < binding->port_count
-                                    ? launch->outputs[port - binding->input_count]
-                                    : launch->scratch;
+    const shunt_buffer buffer =
+        port < binding->input_count      ? launch->inputs[port]
+        : port + 2 < binding->port_count ? launch->outputs[port - binding->input_count]
+        : port + 1 < binding->port_count ? launch->scratch
+                                         : (shunt_buffer){kit_alarm_of(launch), 0};
     const struct vulkan_allocation *allocation = buffer.handle;
 
     return (struct address){allocation ? allocation->serial : 0, buffer.offset};

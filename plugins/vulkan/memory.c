@@ -177,18 +177,12 @@ void vulkan_free(void *opened, void *handle)
     free(allocation);
 }
 
-shunt_status vulkan_staging_reserve(const struct vulkan_device *device,
-                                    struct vulkan_staging *staging, uint64_t bytes)
+static shunt_status create_mapped(const struct vulkan_device *device, uint64_t size,
+                                  VkBufferUsageFlags usage, struct vulkan_staging *staging)
 {
     VkMemoryRequirements needs;
-    uint64_t size = 1 << 16;
 
-    if (bytes <= staging->bytes)
-        return SHUNT_OK;
-    while (size < bytes)
-        size *= 2;
-    vulkan_staging_clear(device, staging);
-    TRY(create_buffer(device, size, 0, &staging->buffer, &needs));
+    TRY(create_buffer(device, size, usage, &staging->buffer, &needs));
     TRY(allocate_memory(device, needs.size, needs.memoryTypeBits,
                         VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
                         VK_MEMORY_PROPERTY_HOST_CACHED_BIT, &staging->memory));
@@ -197,6 +191,19 @@ shunt_status vulkan_staging_reserve(const struct vulkan_device *device,
                &staging->mapped));
     staging->bytes = size;
     return SHUNT_OK;
+}
+
+shunt_status vulkan_staging_reserve(const struct vulkan_device *device,
+                                    struct vulkan_staging *staging, uint64_t bytes)
+{
+    uint64_t size = 1 << 16;
+
+    if (bytes <= staging->bytes)
+        return SHUNT_OK;
+    while (size < bytes)
+        size *= 2;
+    vulkan_staging_clear(device, staging);
+    return create_mapped(device, size, 0, staging);
 }
 
 shunt_status vulkan_uniforms_create(const struct vulkan_device *device,
@@ -217,4 +224,51 @@ void vulkan_staging_clear(const struct vulkan_device *device, struct vulkan_stag
     vkDestroyBuffer(device->handle, staging->buffer, NULL);
     vkFreeMemory(device->handle, staging->memory, NULL);
     *staging = (struct vulkan_staging){0};
+}
+
+/* Its handle is that of an allocation, in memory that the host has mapped. */
+struct alarm {
+    struct vulkan_allocation allocation;
+    struct vulkan_staging word;
+};
+
+shunt_status vulkan_alarm_create(void *opened, void **handle)
+{
+    struct vulkan_device *device = opened;
+    struct alarm *alarm = calloc(1, sizeof *alarm);
+
+    if (!alarm)
+        return vulkan_out_of_memory();
+
+    const shunt_status status =
+        create_mapped(device, VULKAN_RANGE_STEP, VK_BUFFER_USAGE_STORAGE_BUFFER_BIT, &alarm->word);
+
+    if (status != SHUNT_OK) {
+        vulkan_alarm_destroy(device, alarm);
+        return status;
+    }
+    *(uint32_t *)alarm->word.mapped = 0;
+    alarm->allocation.buffer = alarm->word.buffer;
+    alarm->allocation.length = alarm->word.bytes;
+    pthread_mutex_lock(&device->memory_lock);
+    alarm->allocation.serial = ++device->allocations;
+    pthread_mutex_unlock(&device->memory_lock);
+    *handle = alarm;
+    return SHUNT_OK;
+}
+
+void vulkan_alarm_destroy(void *opened, void *handle)
+{
+    vulkan_staging_clear(opened, &((struct alarm *)handle)->word);
+    free(handle);
+}
+
+shunt_status vulkan_alarm_take(void *opened, void *handle, uint32_t *value)
+{
+    uint32_t *word = ((struct alarm *)handle)->word.mapped;
+
+    (void)opened;
+    *value = *word;
+    *word = 0;
+    return SHUNT_OK;
 }

@@ -21,6 +21,10 @@ struct vulkan_allocation {
 shunt_status vulkan_allocate(void *opened, uint64_t bytes, void **handle);
 void vulkan_free(void *opened, void *handle);
 
+shunt_status vulkan_alarm_create(void *opened, void **handle);
+void vulkan_alarm_destroy(void *opened, void *handle);
+shunt_status vulkan_alarm_take(void *opened, void *handle, uint32_t *value);
+
 /* Host memory that copies pass through. Zeros stand for none. */
 struct vulkan_staging {
     VkBuffer buffer;

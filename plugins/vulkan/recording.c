@@ -138,6 +138,8 @@ static shunt_status record_calls(struct recorder *recorder)
     const VkMemoryBarrier barrier = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL,
                                      VK_ACCESS_SHADER_WRITE_BIT,
                                      VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT};
+    const VkMemoryBarrier to_host = {VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL,
+                                     VK_ACCESS_SHADER_WRITE_BIT, VK_ACCESS_HOST_READ_BIT};
     const struct kit_calls *calls = recorder->calls;
     VkCommandBuffer commands = recorder->recording->commands;
 
@@ -159,6 +161,9 @@ static shunt_status record_calls(struct recorder *recorder)
         TRY(dispatch(recorder, &calls->items[i]));
         stamp(recorder, i + 1);
     }
+    if (kit_alarm_of(recorder->launch))
+        vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT,
+                             VK_PIPELINE_STAGE_HOST_BIT, 0, 1, &to_host, 0, NULL, 0, NULL);
     return VULKAN(vkEndCommandBuffer, commands);
 }
 

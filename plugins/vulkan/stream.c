@@ -265,4 +265,7 @@ const shunt_memory vulkan_memory = {
     .stream_create = stream_create,
     .stream_destroy = stream_destroy,
     .stream_wait = stream_wait,
+    .alarm_create = vulkan_alarm_create,
+    .alarm_destroy = vulkan_alarm_destroy,
+    .alarm_take = vulkan_alarm_take,
 };

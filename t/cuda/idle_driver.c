@@ -91,6 +91,8 @@ CHECKS(cuMemAlloc,
        bytes && (*address = (uintptr_t)aligned_alloc(256, (bytes + 255) / 256 * 256)) != 0,
        CUdeviceptr *address, size_t bytes)
 CHECKS(cuMemFree, (free(host_pointer(address)), 1), CUdeviceptr address)
+CHECKS(cuMemAllocHost, (*memory = malloc(bytes)) != NULL, void **memory, size_t bytes)
+CHECKS(cuMemFreeHost, (free(memory), 1), void *memory)
 CHECKS(cuMemsetD8Async, memset(host_pointer(to), value, bytes) != NULL, CUdeviceptr to,
        unsigned char value, size_t bytes, CUstream stream)
 CHECKS(cuMemcpyHtoDAsync, memcpy(host_pointer(to), from, bytes) != NULL, CUdeviceptr to,

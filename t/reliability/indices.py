@@ -18,14 +18,13 @@ OPS = {
 }
 TABLES = {"x": (3, 4), "row": (1, 4), "column": (2, 1), "rows": (2, 4)}
 BACKEND = sys.argv[1]
-ON_HOST = BACKEND in ("cpu", "reference")
 
 
 def dtype_of(name):
     return np.int32 if name == "narrow" else np.int64
 
 
-def load(computed, settings=None):
+def load(computed):
     inputs = [f"float{list(shape)} {name}" for name, shape in TABLES.items()]
     inputs += [f"{dtype_of(name).__name__}[2, 1] {name}" for name in OPS]
     nodes = [
@@ -36,7 +35,7 @@ def load(computed, settings=None):
     model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]>
         g ({", ".join(inputs)}) => ({", ".join(f"{name}_y" for name in OPS)})
         {{ {" ".join(nodes)} }}""")
-    settings = {"dispatch.fallback": "error", "dispatch.backends": BACKEND, **(settings or {})}
+    settings = {"dispatch.fallback": "error", "dispatch.backends": BACKEND}
     return shunt.Session(model.SerializeToString(), settings)
 
 
@@ -48,25 +47,20 @@ def run(session, computed, name, index):
     return session.run(None, feeds)
 
 
-def check(session, computed, reported):
+def check(computed):
+    session = load(computed)
     for name, (_, length) in OPS.items():
         limits = np.iinfo(dtype_of(name))
         for index in length, -length - 1, limits.max, limits.min, limits.max // 2 + 2:
             try:
-                outputs = run(session, computed, name, index)
+                run(session, computed, name, index)
             except shunt.Error as error:
-                assert reported and "out of range" in str(error), (name, index, error)
-                outputs = run(session, computed, name, -length)
+                assert "out of range" in str(error), (name, index, error)
             else:
-                assert not reported, f"{name} took the index {index}"
+                raise AssertionError(f"{name} took the index {index}")
+            outputs = run(session, computed, name, -length)
             assert all((output == 7).all() for output in outputs), (name, index, outputs)
 
 
-check(load(computed=False), computed=False, reported=True)
-check(load(computed=True), computed=True, reported=ON_HOST)
-if not ON_HOST:
-    denied = {
-        "dispatch.backends": f"{BACKEND}, reference",
-        f"backend.{BACKEND}.deny_ops": "gather, scatter",
-    }
-    check(load(computed=True, settings=denied), computed=True, reported=True)
+check(computed=False)
+check(computed=True)

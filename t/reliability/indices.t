@@ -1,5 +1,5 @@
 #!/bin/sh
-# An index that is out of range touches no other memory, and is an error where the host holds it.
+# An index that is out of range touches no other memory, and is an error.
 . "$SHUNT_SOURCE/t/lib/tap.sh"
 needs_plugin onnx
 python=${PYTHON:-python3}
@@ -16,6 +16,6 @@ for backend in reference cpu vulkan opencl cuda; do
     [ "$backend" = opencl ] && command -v oclgrind >/dev/null &&
         watcher="taskset -c $(taskset -cp $$ | sed 's/.*[ ,-]//') oclgrind"
     run $watcher "$python" "$SHUNT_SOURCE/t/reliability/indices.py" "$backend"
-    ok "$backend reports or contains each bad index" is_clean
+    ok "$backend reports each bad index" is_clean
 done
 done_testing

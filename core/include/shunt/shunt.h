@@ -136,7 +136,8 @@ SHUNT_API shunt_status shunt_session_run(shunt_session *session);
 
 /* Enqueues a run and returns without waiting for devices, except where the host needs their
  * results. Several runs may be in flight. Bound memory is in use until shunt_session_wait returns,
- * or until the caller's stream has passed this point. */
+ * or until the caller's stream has passed this point. An index out of range that a device meets
+ * fails the wait. */
 SHUNT_API shunt_status shunt_session_start(shunt_session *session);
 SHUNT_API shunt_status shunt_session_wait(shunt_session *session);
 

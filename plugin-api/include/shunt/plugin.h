@@ -227,6 +227,9 @@ typedef struct shunt_launch {
     void *stream;
     shunt_status (*poll)(const void *run); /* for shunt_launch_poll */
     const void *run;
+    /* NULL, or the handle of a uint32_t on the device. A kernel that meets an index out of range
+     * may store the axis's length plus 1 there, and the host then fails the run. */
+    void *alarm;
 } shunt_launch;
 
 /* Fails if the run is cancelled or late. A backend that computes within `run` may call it between
@@ -266,6 +269,12 @@ typedef struct shunt_memory {
     void (*event_destroy)(void *device, void *event);
     shunt_status (*event_record)(void *device, void *event, void *stream);
     shunt_status (*event_await)(void *device, void *event, void *stream); /* does not block */
+
+    /* Optional, all or none: the `alarm` of a launch, which starts as 0. The host takes its value
+     * once the runs that had it have ended, and that makes it 0 again. */
+    shunt_status (*alarm_create)(void *device, void **handle);
+    void (*alarm_destroy)(void *device, void *handle);
+    shunt_status (*alarm_take)(void *device, void *handle, uint32_t *value);
 } shunt_memory;
 
 /* Reports one timed piece of a run, in milliseconds from the run's start. */

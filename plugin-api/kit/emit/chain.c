@@ -204,6 +204,18 @@ static void write_read(const struct emitter *emitter, size_t index)
     kit_write(writer, ") : KIT_ZEROS(%s, %d);\n", type, access.width);
 }
 
+static void write_check(const struct emitter *emitter, size_t index)
+{
+    struct kit_writer *writer = emitter->writer;
+    const struct kit_term *term = &emitter->chain->terms[index];
+    const bool uniform = emitter->facts[term->arguments[0]].uniform;
+
+    kit_write(writer, "    KIT_EACH(kit_lane, %d) if (%s) { KIT_CHECK_INDEX(%s, %s, %s); }\n",
+              uniform ? 1 : emitter->lanes->width, in_range(emitter, 1).text,
+              kit_alarm_pointer(writer).text, value_of(emitter, term->arguments[0]).text,
+              kit_size(writer, term->extent).text);
+}
+
 static void write_reduced(const struct emitter *emitter, size_t index)
 {
     const struct kit_term *term = &emitter->chain->terms[index];
@@ -306,7 +318,7 @@ static void write_inputs_type(const struct emitter *emitter)
     kit_write(emitter->writer, "};\n");
 }
 
-/* Plain loads go first, so that none waits for a gather's index. */
+/* Plain loads go first and checks last, so that no load waits for an index that it does not use. */
 static void write_load(const struct emitter *emitter)
 {
     const struct kit_chain *chain = emitter->chain;
@@ -335,6 +347,10 @@ static void write_load(const struct emitter *emitter)
             write_read(emitter, i);
         write_term(emitter, i);
     }
+    for (size_t i = 0; i < gathers_end; i++)
+        if (emitter->facts[i].wanted && !emitter->facts[i].late &&
+            chain->terms[i].kind == KIT_GATHER)
+            write_check(emitter, i);
     kit_write(emitter->writer, "    return kit_inputs;\n}\n");
 }
 
@@ -344,8 +360,10 @@ static void write_wanted_terms(const struct emitter *emitter)
     for (size_t i = 0; i < emitter->chain->term_count; i++) {
         if (!emitter->facts[i].wanted)
             continue;
-        if (emitter->chain->terms[i].kind == KIT_GATHER && emitter->facts[i].late)
+        if (emitter->chain->terms[i].kind == KIT_GATHER && emitter->facts[i].late) {
             write_read(emitter, i);
+            write_check(emitter, i);
+        }
         write_term(emitter, i);
     }
 }

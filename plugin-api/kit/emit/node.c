@@ -74,8 +74,13 @@ struct kit_grid kit_generate_node(struct kit_writer *writer, const struct kit_st
     if (op == SHUNT_OP_SCATTER) {
         define_operand(writer, "INDICES", &step->operands[1], false);
         define_operand(writer, "UPDATES", &step->operands[2], false);
+        kit_write(writer, "#define ALARM %s\n", kit_alarm_pointer(writer).text);
         kit_define(writer, "SLAB", SLAB);
-        items = kit_times(writer, items, kit_dim_ceil_div(writer->program, length, SLAB));
+        /* The first slab checks the indices, so there is one even with no rows. */
+        items =
+            kit_times(writer, items,
+                      kit_dim_ceil_div(writer->program,
+                                       kit_dim(writer->program, SHUNT_DIM_MAX, length, 1), SLAB));
     } else if (length == 0) {
         items = 0;
     }

@@ -137,6 +137,15 @@ struct kit_phrase kit_pointer(struct kit_writer *writer, size_t buffer, bool wri
                       shunt_dtype_name(writer->program->buffers[buffer].dtype), at);
 }
 
+struct kit_phrase kit_alarm_pointer(struct kit_writer *writer)
+{
+    size_t buffer = 0;
+
+    if (writer->status == SHUNT_OK)
+        writer->status = kit_alarm(writer->program, &buffer);
+    return kit_pointer(writer, buffer, true);
+}
+
 void kit_define(struct kit_writer *writer, const char *name, shunt_dim value)
 {
     if (writer)

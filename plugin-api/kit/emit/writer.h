@@ -35,6 +35,9 @@ struct kit_phrase kit_wide_size(struct kit_writer *writer, shunt_dim dim); /* 64
 
 struct kit_phrase kit_pointer(struct kit_writer *writer, size_t buffer, bool written);
 
+/* The alarm's argument, for KIT_CHECK_INDEX. */
+struct kit_phrase kit_alarm_pointer(struct kit_writer *writer);
+
 /* Literals of a dtype's computing type. */
 struct kit_phrase kit_real(shunt_dtype dtype, double value);
 struct kit_phrase kit_integer(shunt_dtype dtype, int64_t value);

@@ -323,7 +323,7 @@ size_t formula_count(const struct formula *formula, enum kit_term_kind kind)
 
 size_t formula_buffer_count(const struct formula *formula)
 {
-    size_t count = 0;
+    size_t count = formula_count(formula, KIT_GATHER) > 0;
 
     for (size_t t = 0; t < formula->term_count; t++) {
         size_t first = 0;

@@ -138,6 +138,7 @@ size_t formula_innermost(const struct formula *formula, size_t group);
 bool formula_is_split(const struct formula *formula, size_t group);
 bool formula_varies(const struct formula *formula, size_t axis);
 size_t formula_count(const struct formula *formula, enum kit_term_kind kind);
+/* Gathers count the alarm as one more. */
 size_t formula_buffer_count(const struct formula *formula);
 bool formula_same_position(const struct formula *formula, const struct term *a,
                            const struct term *b);

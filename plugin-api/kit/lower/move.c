@@ -191,7 +191,7 @@ static bool gathers_in_place(const struct lowering *lowering, const struct formu
 {
     return lower_is_cheap(table, MAX_GATHERED_OPERATIONS) && !formula_count(table, KIT_GATHER) &&
            lower_fits(lowering, table->term_count + indices->term_count,
-                      formula_buffer_count(table) + formula_buffer_count(indices));
+                      formula_buffer_count(table) + formula_buffer_count(indices) + 1);
 }
 
 /* An index term moved as a gather moves a load. */
@@ -230,17 +230,15 @@ const struct formula *lower_gather(struct lowering *lowering)
     const struct formula *table = lower_input(lowering, 0);
     const struct formula *indices = lower_inlined(lowering, lower_input(lowering, 1));
     const shunt_dim extent = formula_extent(lowering, table, axis);
-    const bool checked = lowering->target->checks_indices;
     shunt_dim start = 0;
 
-    if (extent == 0 && !checked)
-        return lower_zeros(lowering, lowering->result);
-    if ((extent == 1 && !checked) || fixed_index(lowering, indices, extent, &start)) {
+    if (fixed_index(lowering, indices, extent, &start)) {
         table = lower_sliced(lowering, table, axis, start, 1, 1);
         spread_gather(lowering, axis, &table, &indices);
         return table;
     }
-    if (!gathers_in_place(lowering, table, indices) || (checked && !formula_count(table, KIT_LOAD)))
+    /* Only a load checks its index. */
+    if (!gathers_in_place(lowering, table, indices) || !formula_count(table, KIT_LOAD))
         table = lower_stored(lowering, table);
     if (!gathers_in_place(lowering, table, indices))
         indices = lower_stored(lowering, indices);

@@ -226,8 +226,19 @@ static shunt_status event_await(void *device, void *event, void *stream)
 }
 
 const shunt_memory device_memory = {
-    sizeof device_memory, allocate,    release,      copy,          copy_peer,    stream_create,
-    stream_destroy,       stream_wait, event_create, event_destroy, event_record, event_await};
+    .size = sizeof device_memory,
+    .allocate = allocate,
+    .free = release,
+    .copy = copy,
+    .copy_peer = copy_peer,
+    .stream_create = stream_create,
+    .stream_destroy = stream_destroy,
+    .stream_wait = stream_wait,
+    .event_create = event_create,
+    .event_destroy = event_destroy,
+    .event_record = event_record,
+    .event_await = event_await,
+};
 
 shunt_status device_open(const shunt_scope *scope, size_t index, void **handle)
 {
