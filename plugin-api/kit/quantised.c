@@ -74,6 +74,7 @@ struct packer {
     int64_t bits;                  /* of a code in the source */
     bool down;                     /* a byte's codes are in neighbouring rows */
     bool is_signed;
+    bool paired;
     int64_t rows;
     int64_t length;
     int64_t panel;
@@ -99,6 +100,13 @@ static uint32_t code_at(const struct packer *packer, const uint8_t *part, int64_
                                                                 << (packer->bits - 1);
 }
 
+/* Swaps the middle codes of each half, and then the middle bytes. */
+static uint32_t pair_codes(uint32_t word)
+{
+    word = (word & 0xf00ff00f) | (word & 0x00f000f0) << 4 | (word & 0x0f000f00) >> 4;
+    return (word & 0xff0000ff) | (word & 0x0000ff00) << 8 | (word & 0x00ff0000) >> 8;
+}
+
 static void arrange_codes(const struct packer *packer, const void *part, int64_t rows, void *packed)
 {
     const int64_t bits = packer->blocks->bits;
@@ -117,6 +125,8 @@ static void arrange_codes(const struct packer *packer, const void *part, int64_t
             for (int64_t shift = 0; shift < 32 && at < packer->length; shift += bits)
                 *word |= code_at(packer, part, row, at++) << shift;
     }
+    for (int64_t i = 0; packer->paired && i < packer->lines * packer->panel; i++)
+        ((uint32_t *)packed)[i] = pair_codes(((uint32_t *)packed)[i]);
 }
 
 static void arrange_numbers(const struct packer *packer, const void *part, int64_t rows,
@@ -184,14 +194,15 @@ static shunt_status pack(struct packer *packer, const struct kit_view *source, s
     packer->dtype = dtype;
     if (__builtin_mul_overflow(panels * packer->panel, packer->lines, &packing.elements))
         return kit_out_of_memory();
-    snprintf(name, sizeof name, "blocks %lldx%lld panel %d bits %d down %d signed %d plus %d",
-             (long long)packer->rows, (long long)packer->length, (int)packer->panel,
-             (int)packer->bits, packer->down, packer->is_signed, (int)packer->added);
+    snprintf(
+        name, sizeof name, "blocks %lldx%lld panel %d bits %d down %d signed %d paired %d plus %d",
+        (long long)packer->rows, (long long)packer->length, (int)packer->panel, (int)packer->bits,
+        packer->down, packer->is_signed, packer->paired, (int)packer->added);
     return kit_pack(packer->program, &packing, buffer);
 }
 
 shunt_status kit_blocks_pack(struct kit_program *program, const struct kit_step *step,
-                             int64_t panel, struct kit_blocks *blocks)
+                             int64_t panel, bool paired, struct kit_blocks *blocks)
 {
     const struct kit_view *operands = step->operands;
     const int64_t bits = attribute(step->node, "bits");
@@ -216,6 +227,7 @@ shunt_status kit_blocks_pack(struct kit_program *program, const struct kit_step 
                             .bits = bits,
                             .down = attribute(step->node, "axis") == 0,
                             .is_signed = operands[WEIGHT].dtype == SHUNT_I8,
+                            .paired = paired && blocks->bits == 4,
                             .rows = operands[SCALE].dims[1],
                             .length = depth,
                             .panel = panel,

@@ -39,8 +39,9 @@ struct kit_blocks {
     shunt_dtype zero_dtype;
 };
 
-/* `panel` is a multiple of 4. */
+/* `panel` is a multiple of 4. With `paired`, a word of 4-bit codes has the even ones in its low
+ * half and the odd ones in its high half, so that one mask picks out two neighbours. */
 shunt_status kit_blocks_pack(struct kit_program *program, const struct kit_step *step,
-                             int64_t panel, struct kit_blocks *blocks);
+                             int64_t panel, bool paired, struct kit_blocks *blocks);
 
 #endif

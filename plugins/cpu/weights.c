@@ -152,7 +152,7 @@ shunt_status cpu_pack_weights(const struct cpu_device *device, struct kit_progra
         return cpu_pack_integers(device, program, step, weights);
     if (kit_step_is_blocked(step)) {
         weights->method = CPU_BLOCKED;
-        return kit_blocks_pack(program, step, device->bytes->lanes, &weights->blocks);
+        return kit_blocks_pack(program, step, device->bytes->lanes, false, &weights->blocks);
     }
     if (step->kind == KIT_CONV)
         weights->method = packer.method = choose_conv_method(program, step);

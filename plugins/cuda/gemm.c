@@ -140,7 +140,8 @@ static shunt_dim count_blocks(const struct cuda_program *program, const struct c
     const shunt_dim per_batch =
         kit_dim(kit, SHUNT_DIM_MUL, kit_dim_ceil_div(kit, gemm->chain->rows, gemm_tile_rows(tile)),
                 kit_dim_ceil_div(kit, gemm->chain->columns, tile->columns));
-    const shunt_dim tiles = kit_dim(kit, SHUNT_DIM_MUL, per_batch, gemm->chain->batches);
+    const shunt_dim tiles = kit_dim(kit, SHUNT_DIM_MUL, per_batch,
+                                    kit_dim(kit, SHUNT_DIM_MUL, gemm->chain->batches, gemm->runs));
 
     if (program->engine == CUDA_WGMMA && tile->split == 1)
         return kit_dim(kit, SHUNT_DIM_MIN, tiles,
@@ -174,10 +175,13 @@ static shunt_status write_kernel(struct cuda_program *program, const struct cuda
 
 shunt_status cuda_gemm_add(struct cuda_program *program, const struct kit_step *step)
 {
-    struct cuda_gemm gemm = {.chain = &step->chain, .dtype = step->operands[0].dtype};
+    struct cuda_gemm gemm = {.chain = &step->chain, .dtype = step->operands[0].dtype, .runs = 1};
     struct cuda_tile tiles[GEMM_MOST_TILES];
 
     TRY(gemm_prepare(program, step, &gemm));
+    TRY(gemm_add_stream(program, step, &gemm));
+    if (gemm.runs == 0)
+        return SHUNT_OK;
 
     struct cuda_task *task =
         cuda_task_add(program, step, NULL, gemm_choose_tiles(program, &gemm, tiles));

@@ -26,6 +26,7 @@ struct cuda_gemm {
     shunt_dim tap_blocks; /* blocks that one tap's channels take */
     shunt_dim blocks;
     int64_t item_rows; /* the rows of one image or sequence, or a guess at them */
+    shunt_dim runs;    /* 1 for the shapes that its tiles take, and 0 for those that are streamed */
 };
 
 /* The sizes of one run, or a guess at them. */
@@ -42,6 +43,10 @@ shunt_status cuda_gemm_add(struct cuda_program *program, const struct kit_step *
 /* Fills in the operands, packing weights and adding the tasks that rewrite other operands. */
 shunt_status gemm_prepare(struct cuda_program *program, const struct kit_step *step,
                           struct cuda_gemm *gemm);
+
+/* In a decoder, adds a task that streams the packed weights past a few rows, and sets `runs`. */
+shunt_status gemm_add_stream(struct cuda_program *program, const struct kit_step *step,
+                             struct cuda_gemm *gemm);
 
 static inline struct kit_view gemm_a_view(const struct cuda_gemm *gemm)
 {

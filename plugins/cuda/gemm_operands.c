@@ -126,19 +126,8 @@ static int64_t choose_folded_rows(const struct cuda_gemm *gemm)
 static shunt_status add_helper(struct cuda_program *program, const struct kit_step *step,
                                const char *role, struct kit_writer *writer, shunt_dim pieces)
 {
-    struct kit_kernel code;
-
-    TRY(kit_writer_finish(writer, kit_dim_ceil_div(program->kit, pieces, HELPER_THREADS),
-                          HELPER_THREADS, &code));
-
-    struct cuda_task *task = cuda_task_add(program, step, role, 1);
-
-    if (!task) {
-        kit_kernel_clear(&code);
-        return SHUNT_ERROR_MEMORY;
-    }
-    task->kernels->code = code;
-    return SHUNT_OK;
+    return cuda_task_finish(program, step, role, writer,
+                            kit_dim_ceil_div(program->kit, pieces, HELPER_THREADS), HELPER_THREADS);
 }
 
 /* Replaces A by an aligned copy, with the window's width and `folded_rows` in its channels. */

@@ -1,4 +1,4 @@
-KERNELS += plugins/cuda/dialect.cu plugins/cuda/kernels/attention.cu \
+KERNELS += plugins/cuda/dialect.cu plugins/cuda/kernels/attention.cu plugins/cuda/kernels/direct.cu \
 	plugins/cuda/kernels/gemm_gather.cu plugins/cuda/kernels/gemm_mma.cu \
 	plugins/cuda/kernels/gemm_pack.cu plugins/cuda/kernels/gemm_tile.cu \
 	plugins/cuda/kernels/gemm_wgmma.cu plugins/cuda/kernels/hopper.cu \
@@ -17,7 +17,7 @@ libcudaplugin_la_LIBADD = libkit.la
 libcudaplugin_la_SOURCES = plugins/cuda/attention.c plugins/cuda/binding.c plugins/cuda/binding.h \
 	plugins/cuda/build.c plugins/cuda/call.c plugins/cuda/call.h plugins/cuda/device.c \
 	plugins/cuda/device.h plugins/cuda/driver.c plugins/cuda/driver.h plugins/cuda/gemm.c \
-	plugins/cuda/gemm.h plugins/cuda/gemm_operands.c plugins/cuda/gemm_tiles.c \
+	plugins/cuda/direct.c plugins/cuda/gemm.h plugins/cuda/gemm_operands.c plugins/cuda/gemm_tiles.c \
 	plugins/cuda/gemm_weights.c plugins/cuda/plugin.c plugins/cuda/program.c \
 	plugins/cuda/program.h plugins/cuda/tune.c
 endif

@@ -10,7 +10,8 @@ static const char tensor_core_source[] = {
 #include "plugins/cuda/kernels/tensor_core.cu.inc"
 };
 
-/* A step takes at most a task for each of two operands, and its own. */
+/* A step takes at most a task for each of two operands, and its own; or one for each range of rows.
+ */
 enum { TASKS_PER_STEP = 3 };
 
 struct cuda_task *cuda_task_add(struct cuda_program *program, const struct kit_step *step,
@@ -25,6 +26,24 @@ struct cuda_task *cuda_task_add(struct cuda_program *program, const struct kit_s
     program->tasks[program->task_count] = (struct cuda_task){
         .step = step, .role = role, .kernel_count = kernel_count, .kernels = kernels};
     return &program->tasks[program->task_count++];
+}
+
+shunt_status cuda_task_finish(struct cuda_program *program, const struct kit_step *step,
+                              const char *role, struct kit_writer *writer, shunt_dim blocks,
+                              int64_t threads)
+{
+    struct kit_kernel code;
+
+    TRY(kit_writer_finish(writer, blocks, threads, &code));
+
+    struct cuda_task *task = cuda_task_add(program, step, role, 1);
+
+    if (!task) {
+        kit_kernel_clear(&code);
+        return SHUNT_ERROR_MEMORY;
+    }
+    task->kernels->code = code;
+    return SHUNT_OK;
 }
 
 struct kit_writer *cuda_tensor_writer(struct cuda_program *program, shunt_dtype dtype)
@@ -46,6 +65,8 @@ bool cuda_view_is_wide(const struct cuda_program *program, const struct kit_view
 
 static shunt_status add_step(struct cuda_program *program, const struct kit_step *step)
 {
+    if (cuda_blocks_fit(program, step))
+        return cuda_blocks_add(program, step);
     if (cuda_gemm_fits(program, step))
         return cuda_gemm_add(program, step);
     if (cuda_attention_fits(program, step))

@@ -57,12 +57,21 @@ void cuda_program_destroy(struct cuda_program *program);
 struct cuda_task *cuda_task_add(struct cuda_program *program, const struct kit_step *step,
                                 const char *role, size_t kernel_count);
 
+/* Appends a task whose one kernel is the writer's, and frees the writer. */
+shunt_status cuda_task_finish(struct cuda_program *program, const struct kit_step *step,
+                              const char *role, struct kit_writer *writer, shunt_dim blocks,
+                              int64_t threads);
+
 /* Starts a kernel that uses tensor cores on operands of this dtype. */
 struct kit_writer *cuda_tensor_writer(struct cuda_program *program, shunt_dtype dtype);
 
 /* Whether a view can be read in 16-byte pieces along `axis`. */
 bool cuda_view_is_wide(const struct cuda_program *program, const struct kit_view *view,
                        size_t axis);
+
+/* A quantised matmul, on tensor cores. */
+bool cuda_blocks_fit(const struct cuda_program *program, const struct kit_step *step);
+shunt_status cuda_blocks_add(struct cuda_program *program, const struct kit_step *step);
 
 bool cuda_attention_fits(const struct cuda_program *program, const struct kit_step *step);
 shunt_status cuda_attention_add(struct cuda_program *program, const struct kit_step *step);

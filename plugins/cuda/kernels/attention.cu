@@ -92,7 +92,7 @@ KIT_FUNCTION float widen_mask(unsigned short value)
 struct progress {
     float sums[WIDTH / 2];
     float highest[2];
-    float total[2];
+    float total[4]; /* the sums of one more product, whose values are all 1 */
 };
 
 /* Turns scores into weights, and rescales what has been summed under an earlier maximum. */
@@ -114,7 +114,7 @@ KIT_FUNCTION void weigh(float (&scores)[KEYS / 2], progress &state)
         const float shrink = power_of_two((state.highest[half] - base) * factor);
 
         state.highest[half] = highest;
-        state.total[half] *= shrink;
+        state.total[half * 2] *= shrink;
 #pragma unroll
         for (int i = 0; i < WIDTH / 4; i++)
             state.sums[i / 2 * 4 + half * 2 + i % 2] *= shrink;
@@ -125,7 +125,6 @@ KIT_FUNCTION void weigh(float (&scores)[KEYS / 2], progress &state)
             /* A mask's lowest float would overflow if it were multiplied first. */
             score = power_of_two(SCALE_LATE ? fmaf(score, factor, -base * factor)
                                             : (score - base) * factor);
-            state.total[half] += score;
         }
     }
 }
@@ -181,6 +180,8 @@ KIT_FUNCTION void attend(KIT_PARAMETERS, const unsigned (&queries)[DEPTH / 16][4
         const unsigned weights[4] = {pack_pair(from[0], from[1]), pack_pair(from[2], from[3]),
                                      pack_pair(from[4], from[5]), pack_pair(from[6], from[7])};
 
+        /* The total is of the rounded weights, so that their shares add up to 1. */
+        multiply_blocks(state.total, weights, pack_pair(1.0f, 1.0f), pack_pair(1.0f, 1.0f));
 #pragma unroll
         for (int slice = 0; slice < WIDTH / 16; slice++) {
             unsigned b[4];
@@ -202,11 +203,7 @@ KIT_FUNCTION void store_results(KIT_PARAMETERS, int batch, int head, int first_q
     __syncwarp();
 #pragma unroll
     for (int half = 0; half < 2; half++) {
-        float total = state.total[half];
-
-        total += __shfl_xor_sync(~0u, total, 1);
-        total += __shfl_xor_sync(~0u, total, 2);
-
+        const float total = state.total[half * 2];
         const float share = total == 0.0f && (ZERO_EMPTY || K_DIM2 == 0) ? 0.0f : __frcp_rn(total);
 
 #pragma unroll
