@@ -61,6 +61,10 @@ bool kit_variant_fits(const struct kit_program *program, const struct kit_step *
 /* Whether some of the step's variants are only for a few rows, so that all are needed. */
 bool kit_can_stream(const struct kit_program *program, const struct kit_step *step);
 
+/* Whether it has a variant that is only for one row, and that applies the step's norm. */
+bool kit_streams_one_row(const struct kit_program *program, const struct kit_step *step,
+                         const struct kit_dialect *dialect);
+
 /* A model of the time that a matmul or conv takes. */
 double kit_variant_cost(const struct kit_program *program, const struct kit_step *step,
                         const struct kit_dialect *dialect, int variant, const shunt_shape *shape);
@@ -106,6 +110,10 @@ void kit_define_view(struct kit_writer *writer, const char *name, const struct k
  * are any. MIDDLE is the zero point where there are none, and otherwise 0. */
 struct kit_blocks;
 void kit_define_blocks(struct kit_writer *writer, const struct kit_blocks *blocks);
+
+/* Defines A and A_OFFSET as a matmul's one row. If it has a norm, they are that norm's input, and
+ * EPSILON is defined, and GAIN and GAIN_OFFSET if the norm has a scale. */
+void kit_define_row(struct kit_writer *writer, const struct kit_step *step);
 
 /* Defines BATCHES, ROWS, COLUMNS and EPILOGUE_WIDTH, and the chain as two functions, so that a
  * template can issue its loads early:

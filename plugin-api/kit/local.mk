@@ -21,6 +21,7 @@ libkit_la_SOURCES = \
 	plugin-api/kit/lower/publish.c \
 	plugin-api/kit/lower/statistics.c \
 	plugin-api/kit/lower/view.c \
+	plugin-api/kit/norm.c \
 	plugin-api/kit/parallel.c \
 	plugin-api/kit/parallel.h \
 	plugin-api/kit/program.c \

@@ -112,6 +112,12 @@ shunt_dim kit_dim_ceil_div(const struct kit_program *program, shunt_dim a, int64
     return kit_dim(program, SHUNT_DIM_DIV, kit_dim(program, SHUNT_DIM_ADD, a, b - 1), b);
 }
 
+shunt_dim kit_dim_exceeds(const struct kit_program *program, shunt_dim a, int64_t b)
+{
+    return kit_dim(program, SHUNT_DIM_MIN, 1,
+                   kit_dim(program, SHUNT_DIM_MAX, 0, kit_dim(program, SHUNT_DIM_SUB, a, b)));
+}
+
 bool kit_dim_is_multiple(const struct kit_program *program, shunt_dim dim, int64_t factor)
 {
     return kit_dim(program, SHUNT_DIM_MOD, dim, factor) == 0;

@@ -15,6 +15,13 @@ extern const shunt_host *kit_host;
 
 #define KIT_NO_BUFFER SIZE_MAX
 
+#include <stdlib.h> // KNOB
+static inline int64_t knob(const char *name, int64_t value)
+{
+    const char *text = getenv(name);
+    return text ? atol(text) : value;
+} // KNOB
+
 /* Returns from the calling function unless the call succeeds. */
 #define TRY(call)                                                                                  \
     do {                                                                                           \
@@ -164,6 +171,15 @@ struct kit_attention {
     bool zero_empty;
 };
 
+/* An RMS norm that only matmuls read. At one row its own step is skipped, and each of those makes
+ * its `a` from `x`. Both views have a's dtype, and can be read eight elements at a time. */
+struct kit_norm {
+    shunt_dim folded; /* 1 for the shapes at which that is so, and 0 for the others */
+    struct kit_view x;
+    struct kit_view scale; /* a constant, or KIT_NO_BUFFER */
+    double epsilon;
+};
+
 struct kit_step {
     enum kit_step_kind kind;
     const char *label; /* made of op names and sizes alone, such as "conv 3x3 64>64 add relu" */
@@ -173,6 +189,7 @@ struct kit_step {
     struct kit_chain chain;
     struct kit_window window;
     struct kit_attention attention;
+    struct kit_norm norm; /* of the norm's step and its matmuls; all zero until kit_fold_norms */
 };
 
 /* What a backend wants of the lowering. */
@@ -205,6 +222,10 @@ shunt_status kit_program_create(const shunt_scope *scope, const shunt_graph *seg
 void kit_program_destroy(struct kit_program *program);
 
 /* The calls from here to kit_binding belong to `compile`, on one thread. */
+
+/* In a decoder, sets `norm` wherever the backend says that each of the matmuls takes it. */
+typedef bool kit_takes_norm_fn(const void *user, const struct kit_step *matmul);
+void kit_fold_norms(struct kit_program *program, kit_takes_norm_fn *takes, const void *user);
 
 /* Adds a scratch buffer that is live during one step. */
 shunt_status kit_workspace(struct kit_program *program, const struct kit_step *step,
@@ -260,6 +281,7 @@ uint64_t kit_buffer_bytes(const struct kit_binding *binding, size_t buffer);
 /* Dim arithmetic over the program's symbols. */
 shunt_dim kit_dim(const struct kit_program *program, shunt_dim_op op, shunt_dim a, shunt_dim b);
 shunt_dim kit_dim_ceil_div(const struct kit_program *program, shunt_dim a, int64_t b);
+shunt_dim kit_dim_exceeds(const struct kit_program *program, shunt_dim a, int64_t b); /* 1 or 0 */
 bool kit_dim_is_multiple(const struct kit_program *program, shunt_dim dim, int64_t factor);
 
 /* A value to plan for: the dim itself, or `guess` moved within a symbolic dim's bounds. */

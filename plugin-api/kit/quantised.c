@@ -3,6 +3,7 @@
 
 #include "state.h"
 
+#include <math.h>
 #include <shunt/half.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -201,6 +202,35 @@ static shunt_status pack(struct packer *packer, const struct kit_view *source, s
     return kit_pack(packer->program, &packing, buffer);
 }
 
+/* A product in f16 rounds its weights to f16 anyway, so its scales may be too, unless a column's
+ * are all so small that they would lose bits, or one is so large that a weight would overflow. */
+static shunt_status choose_scale_dtype(struct kit_program *program, const struct kit_step *step,
+                                       shunt_dtype *dtype)
+{
+    const struct kit_view *scales = &step->operands[SCALE];
+    const struct packer reader = {.program = program, .source = scales, .length = scales->dims[2]};
+
+    *dtype = scales->dtype == SHUNT_F16 ? SHUNT_F16 : SHUNT_F32;
+    if (*dtype == SHUNT_F16 || step->operands[0].dtype != SHUNT_F16)
+        return SHUNT_OK;
+
+    float *column = calloc((size_t)reader.length + 1, sizeof *column);
+    shunt_status status = column ? SHUNT_OK : kit_out_of_memory();
+    bool fits = true;
+
+    for (int64_t row = 0; !status && fits && row < scales->dims[1]; row++) {
+        float largest = 0;
+
+        status = read_part(&reader, row, 1, column);
+        for (int64_t i = 0; i < reader.length; i++)
+            largest = fabsf(column[i]) > largest ? fabsf(column[i]) : largest;
+        fits = largest == 0 || (largest >= 0x1p-14F && largest <= 0x1p8F);
+    }
+    free(column);
+    *dtype = fits ? SHUNT_F16 : SHUNT_F32;
+    return status;
+}
+
 shunt_status kit_blocks_pack(struct kit_program *program, const struct kit_step *step,
                              int64_t panel, bool paired, struct kit_blocks *blocks)
 {
@@ -215,7 +245,7 @@ shunt_status kit_blocks_pack(struct kit_program *program, const struct kit_step 
                                   .may_quantise = attribute(step->node, "quantise"),
                                   .zeros = KIT_NO_BUFFER,
                                   .middle = INT64_C(1) << (bits - 1)};
-    blocks->scale_dtype = operands[SCALE].dtype == SHUNT_F16 ? SHUNT_F16 : SHUNT_F32;
+    TRY(choose_scale_dtype(program, step, &blocks->scale_dtype));
     blocks->zero_dtype = step->operand_count > ZERO && shunt_dtype_is_float(operands[ZERO].dtype)
                              ? SHUNT_F32
                              : SHUNT_F16;

@@ -5,6 +5,9 @@
 #include "arena.h"
 #include "program.h"
 
+/* Work joins a step only while that has no more. */
+enum { KIT_MOST_STEP_BUFFERS = 24 };
+
 /* Some rows of a constant buffer, as a strided matrix over a constant of the graph. */
 struct kit_piece {
     const shunt_value *value; /* NULL for zeros */

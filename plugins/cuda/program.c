@@ -10,9 +10,8 @@ static const char tensor_core_source[] = {
 #include "plugins/cuda/kernels/tensor_core.cu.inc"
 };
 
-/* A step takes at most a task for each of two operands, and its own; or one for each range of rows.
- */
-enum { TASKS_PER_STEP = 3 };
+/* A matmul takes the most: one for each of four ranges of rows, or for three and an operand. */
+enum { TASKS_PER_STEP = 4 };
 
 struct cuda_task *cuda_task_add(struct cuda_program *program, const struct kit_step *step,
                                 const char *role, size_t kernel_count)
@@ -63,6 +62,15 @@ bool cuda_view_is_wide(const struct cuda_program *program, const struct kit_view
     return kit_view_is_vector(program->kit, view, axis, 16 / kit_dtype_bytes(view->dtype));
 }
 
+static bool takes_norm(const void *user, const struct kit_step *matmul)
+{
+    const struct cuda_program *program = user;
+
+    return cuda_blocks_fit(program, matmul) || cuda_gemm_fits(program, matmul)
+               ? cuda_stages_row(program, matmul)
+               : kit_streams_one_row(program->kit, matmul, &program->device->dialect);
+}
+
 static shunt_status add_step(struct cuda_program *program, const struct kit_step *step)
 {
     if (cuda_blocks_fit(program, step))
@@ -107,6 +115,8 @@ static shunt_status compile(struct cuda_program *program, const shunt_graph *seg
                                           kit_attention_tasks(&program->device->dialect)};
 
     TRY(kit_program_create(program->scope, segment, &target, &program->kit));
+    if (knob("K_FOLD", 1))
+        kit_fold_norms(program->kit, takes_norm, program);
     program->tasks = calloc(program->kit->step_count * TASKS_PER_STEP + 1, sizeof *program->tasks);
     if (!program->tasks)
         return cuda_out_of_memory();

@@ -73,6 +73,9 @@ bool cuda_view_is_wide(const struct cuda_program *program, const struct kit_view
 bool cuda_blocks_fit(const struct cuda_program *program, const struct kit_step *step);
 shunt_status cuda_blocks_add(struct cuda_program *program, const struct kit_step *step);
 
+/* Whether the matmul has a kernel for one row that applies its norm. */
+bool cuda_stages_row(const struct cuda_program *program, const struct kit_step *step);
+
 bool cuda_attention_fits(const struct cuda_program *program, const struct kit_step *step);
 shunt_status cuda_attention_add(struct cuda_program *program, const struct kit_step *step);
 

@@ -33,7 +33,7 @@ static const shunt_value *cached(shunt_graph *graph, const char *input, const ch
 }
 
 /* Causal attention of x's heads on keys and values that are made from some of them, and then
- * a projection. */
+ * projections of the result, before and after a norm. */
 static shunt_session *decoder(shunt_context *context)
 {
     shunt_graph *graph;
@@ -54,12 +54,23 @@ static shunt_session *decoder(shunt_context *context)
         ATTRIBUTES(ATTRIBUTE_INT("causal", 1),
                    ATTRIBUTE_INT("offset", shunt_graph_symbol(graph, "past", 0, INT64_MAX))));
     const shunt_tensor weight = host_tensor(projection, (int64_t[]){POSITION, WIDTH});
+    const shunt_tensor gain = {.size = sizeof gain,
+                               .dtype = SHUNT_F32,
+                               .rank = 1,
+                               .dims = (int64_t[]){POSITION},
+                               .data = projection};
 
     y = build_reshape(graph, build_transpose(graph, y, DIMS(0, 2, 1, 3)),
                       DIMS(batch, added, POSITION));
-    shunt_graph_output(
-        graph, "y",
-        build_binary(graph, SHUNT_OP_MATMUL, y, shunt_graph_constant(graph, "w", &weight, false)));
+
+    const shunt_value *w = shunt_graph_constant(graph, "w", &weight, false);
+    const shunt_value *normalised = build_node(
+        graph, SHUNT_OP_RMS_NORM, OPERANDS(y, shunt_graph_constant(graph, "gain", &gain, false)),
+        ATTRIBUTES(ATTRIBUTE_INT("axis", 2), ATTRIBUTE_FLOAT("epsilon", 0.01)));
+
+    shunt_graph_output(graph, "y",
+                       build_binary(graph, SHUNT_OP_ADD, build_binary(graph, SHUNT_OP_MATMUL, y, w),
+                                    build_binary(graph, SHUNT_OP_MATMUL, normalised, w)));
     return session_of(graph);
 }
 

@@ -147,6 +147,12 @@ static struct kit_grid spread_queries(struct kit_writer *writer, const struct ki
     return (struct kit_grid){kit_times(writer, count_heads(writer, step), tiles), group_size};
 }
 
+static void write_template(struct kit_writer *writer, shunt_dtype dtype, const char *source)
+{
+    kit_write(writer, "#define EXP %s\n%s", dtype == SHUNT_F32 ? "KIT_MATH(exp)" : "kit_fast_exp",
+              source);
+}
+
 static struct kit_grid write_tiled(struct kit_writer *writer, const struct kit_step *step,
                                    const struct schedule *s)
 {
@@ -170,8 +176,7 @@ static struct kit_grid write_tiled(struct kit_writer *writer, const struct kit_s
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         kit_define(writer, numbers[i].name, numbers[i].value);
     kit_write_units(writer, &s->unit, dtype);
-    kit_write(writer, "#define EXP %s\n%s", dtype == SHUNT_F32 ? "KIT_MATH(exp)" : "kit_fast_exp",
-              tiled_source);
+    write_template(writer, dtype, tiled_source);
     return grid;
 }
 
@@ -201,17 +206,21 @@ static struct kit_grid write_parts(struct kit_writer *writer, const struct kit_s
 {
     const shunt_dtype dtype = step->operands[QUERY].dtype;
     const shunt_dim *records = step->operands[RESULT].dims;
-    int64_t sharers = MOST_SHARERS;
+    const int64_t tasks = kit_guess(writer->program, records[0], 1) * records[1] *
+                          kit_guess(writer->program, records[3], 8);
+    int64_t sharers = knob("S_SHARERS", 0) ? knob("S_SHARERS", 0) : MOST_SHARERS;
 
-    while (records[1] / step->operands[KEY].dims[1] % sharers)
+    /* Heads that share a workgroup read their keys once, but wait for each other's arithmetic. */
+    while (sharers > 1 &&
+           (records[1] / step->operands[KEY].dims[1] % sharers ||
+            (!knob("S_SHARERS", 0) && tasks < sharers * writer->dialect->compute_units)))
         sharers--;
     define_operands(writer, step);
     kit_define_type(writer, "TYPE", dtype);
     kit_define(writer, "PIECE", 16 / kit_dtype_bytes(dtype));
     kit_define(writer, "SHARERS", sharers);
     kit_define(writer, "GROUP", PARTS_GROUP);
-    kit_write(writer, "#define EXP %s\n%s", dtype == SHUNT_F32 ? "KIT_MATH(exp)" : "kit_fast_exp",
-              parts_source);
+    write_template(writer, dtype, parts_source);
     return (struct kit_grid){kit_times(writer, kit_times(writer, records[0], records[1] / sharers),
                                        kit_times(writer, records[2], records[3])),
                              PARTS_GROUP};
@@ -229,7 +238,7 @@ static struct kit_grid write_merge(struct kit_writer *writer, const struct kit_s
     kit_define_view(writer, "OUT", result, true);
     kit_define_type(writer, "TYPE", result->dtype);
     kit_define(writer, "ZERO_EMPTY", step->attention.zero_empty);
-    kit_write(writer, "%s", merge_source);
+    write_template(writer, result->dtype, merge_source);
     return grid;
 }
 

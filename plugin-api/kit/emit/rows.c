@@ -205,6 +205,8 @@ struct kit_grid kit_generate_rows(struct kit_writer *writer, const struct kit_st
     define_merge(writer, chain, &schedule);
     write_chain(writer, chain, &schedule);
     kit_write(writer, "%s", rows_source);
-    return (struct kit_grid){kit_dim_ceil_div(writer->program, chain->rows, group_rows),
-                             schedule.slots * schedule.split};
+    return (struct kit_grid){
+        kit_times(writer, kit_dim_ceil_div(writer->program, chain->rows, group_rows),
+                  kit_dim(writer->program, SHUNT_DIM_SUB, 1, step->norm.folded)),
+        schedule.slots * schedule.split};
 }

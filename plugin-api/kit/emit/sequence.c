@@ -164,6 +164,14 @@ static shunt_status compile_kernels(struct kit_sequence *sequence)
     return status;
 }
 
+static bool takes_norm(const void *user, const struct kit_step *matmul)
+{
+    const struct kit_sequence *sequence = user;
+
+    return sequence->compiler->target.max_buffers >= KIT_MOST_STEP_BUFFERS + 2 &&
+           kit_streams_one_row(sequence->program, matmul, &sequence->compiler->dialect);
+}
+
 shunt_status kit_sequence_create(const struct kit_compiler *compiler, const shunt_scope *scope,
                                  const shunt_graph *segment, struct kit_sequence **sequence)
 {
@@ -186,6 +194,8 @@ shunt_status kit_sequence_create(const struct kit_compiler *compiler, const shun
     }
     made->compiler = compiler;
     made->program = program;
+    if (!tuning && knob("K_FOLD", 1))
+        kit_fold_norms(program, takes_norm, made);
     for (size_t i = 0; i < program->step_count && status == SHUNT_OK; i++)
         status = write_step(made, i, tuning);
     if (status == SHUNT_OK)

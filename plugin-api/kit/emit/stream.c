@@ -24,39 +24,64 @@ bool kit_can_stream(const struct kit_program *program, const struct kit_step *st
                program->max_buffer_bytes / (uint64_t)kit_dtype_bytes(weight->dtype);
 }
 
+void kit_define_row(struct kit_writer *writer, const struct kit_step *step)
+{
+    const struct kit_norm *norm = &step->norm;
+    const struct kit_view *row = norm->folded ? &norm->x : &step->operands[0];
+
+    kit_define_buffer(writer, "A", row->buffer, false);
+    kit_define(writer, "A_OFFSET", row->offset);
+    if (!norm->folded)
+        return;
+    kit_define_real(writer, "EPSILON", norm->epsilon);
+    if (norm->scale.buffer == KIT_NO_BUFFER)
+        return;
+    kit_define_buffer(writer, "GAIN", norm->scale.buffer, false);
+    kit_define(writer, "GAIN_OFFSET", norm->scale.offset);
+}
+
 struct kit_grid kit_generate_stream(struct kit_writer *writer, const struct kit_step *step,
                                     int64_t rows)
 {
     const struct kit_view *a = &step->operands[0];
     const bool blocked = kit_step_is_blocked(step);
-    const int64_t panel = blocked ? KIT_CODE_PANEL : KIT_FLOAT_PANEL;
     const int64_t lanes = writer->dialect->subgroup_size;
     /* A run of floats takes more registers, and their wide panels make few workgroups. */
-    const int64_t runs = blocked ? RUNS_AHEAD : RUNS_AHEAD / 2;
-    const int64_t most_threads = !blocked && lanes >= WARP ? 2 * MOST_THREADS : MOST_THREADS;
-    const shunt_dim panels = kit_dim_ceil_div(writer->program, step->chain.columns, panel);
+    const int64_t runs = blocked ? knob("S_RUNS", RUNS_AHEAD) : knob("S_RUNS", RUNS_AHEAD / 2);
+    const int64_t most_threads = lanes >= WARP ? knob("S_THREADS", 2 * MOST_THREADS) : MOST_THREADS;
+    const int64_t columns = kit_guess(writer->program, step->chain.columns, INT32_MAX);
+    int64_t width = blocked ? KIT_CODE_PANEL : KIT_FLOAT_PANEL;
     int64_t threads = lanes > WARP ? lanes : WARP;
 
-    while (threads < most_threads && threads / (panel / 4) * runs * KIT_CODE_RUN < a->dims[2])
+    /* Half of a panel's line is still a whole sector of memory. */
+    if (!blocked && columns < knob("S_HALF", 1) * width * writer->dialect->compute_units)
+        width /= 2;
+
+    const shunt_dim strips = kit_dim_ceil_div(writer->program, step->chain.columns, width);
+
+    while (threads < most_threads && threads / (width / 4) * runs * KIT_CODE_RUN < a->dims[2])
         threads *= 2;
     threads = kit_group_size(writer, threads);
     kit_write_epilogue(writer, &step->chain, 4);
     kit_define_type(writer, "TYPE", a->dtype);
-    kit_define_view(writer, "A", a, false);
+    if (rows == 1 && step->norm.folded)
+        kit_define_row(writer, step);
+    else
+        kit_define_view(writer, "A", a, false);
+    kit_define(writer, "WIDTH", width);
+    kit_define(writer, "STRIPS", strips);
     kit_define(writer, "A_WIDTH", kit_view_width(writer->program, a, 2, KIT_CODE_RUN));
     kit_define(writer, "DEPTH", a->dims[2]);
     kit_define(writer, "EACH_ROWS", rows);
     kit_define(writer, "AHEAD", writer->dialect->software ? 1 : rows > 1 ? runs / 2 : runs);
     kit_define(writer, "GROUP", threads);
     kit_define(writer, "LANES", lanes <= threads ? lanes : 1);
-    if (blocked) {
-        kit_define(writer, "PANELS", panels);
+    if (blocked)
         kit_write_blocks(writer, step);
-    } else {
+    else
         kit_define_panels(writer, step);
-    }
     kit_write(writer, "%s", stream_source);
     return (struct kit_grid){
-        kit_times(writer, panels, kit_dim_ceil_div(writer->program, step->chain.rows, rows)),
+        kit_times(writer, strips, kit_dim_ceil_div(writer->program, step->chain.rows, rows)),
         threads};
 }

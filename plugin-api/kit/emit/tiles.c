@@ -247,11 +247,17 @@ static int64_t most_streamed_rows(const struct kit_program *program, const struc
     return (wants_matrix(program, step, dialect) ? 2 : 4) * (int64_t)FEW_ROWS;
 }
 
+bool kit_streams_one_row(const struct kit_program *program, const struct kit_step *step,
+                         const struct kit_dialect *dialect)
+{
+    return kit_is_product(step) && kit_variant_fits(program, step, dialect, STREAM_ONE);
+}
+
 /* Adds the streams that the rows may call for, and says whether those leave no use for a tiling. */
 static bool choose_streams(const struct kit_program *program, const struct kit_step *step,
                            const struct kit_dialect *dialect, int *variants, size_t *count)
 {
-    if (!kit_is_product(step) || !kit_variant_fits(program, step, dialect, STREAM_ONE))
+    if (!kit_streams_one_row(program, step, dialect))
         return false;
 
     const int64_t most = most_streamed_rows(program, step, dialect);

@@ -4,7 +4,6 @@
 /* Longer chains spill registers and compile slowly, and each reduction is a pass over the row. */
 #define MAX_STEP_TERMS 96
 #define MAX_STEP_REDUCTIONS 4
-#define MAX_STEP_BUFFERS 24
 /* One thread or workgroup takes a row, so work at each point of a lone, longer one runs apart. */
 #define MAX_SHARED_LONE_ROW 16384
 
@@ -237,7 +236,7 @@ static bool within_limits(const struct lowering *lowering, const struct draft *s
     const size_t buffers = step->operand_count + formula_buffer_count(chain);
     const size_t allowed = lowering->target->max_buffers;
 
-    return chain->term_count <= MAX_STEP_TERMS && buffers <= MAX_STEP_BUFFERS &&
+    return chain->term_count <= MAX_STEP_TERMS && buffers <= KIT_MOST_STEP_BUFFERS &&
            formula_count(chain, KIT_REDUCE) <= MAX_STEP_REDUCTIONS &&
            (!allowed || buffers <= allowed);
 }
