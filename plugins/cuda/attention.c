@@ -1,26 +1,57 @@
-/* Writes the tensor-core attention kernel. */
+/* Writes the tensor-core attention kernels. */
 #include "program.h"
 
-static const char source[] = {
+static const char shared_source[] = {
 #include "plugins/cuda/kernels/attention.cu.inc"
+};
+static const char mma_source[] = {
+#include "plugins/cuda/kernels/attention_mma.cu.inc"
+};
+static const char wgmma_source[] = {
+#include "plugins/cuda/kernels/attention_wgmma.cu.inc"
 };
 
 enum { QUERY, KEY, VALUE, RESULT, MASK };
-enum { WARPS = 4, QUERIES = 16 * WARPS, KEYS = 64, LARGEST_HEAD = 256 };
+enum { LARGEST_HEAD = 256, LARGEST_GROUPED_HEAD = 128, LINE = 64 };
 
-static int64_t padded_head(const struct kit_view *view)
+struct schedule {
+    bool grouped; /* it is for wgmma */
+    int64_t warps, keys, stages, resident;
+};
+
+/* In shared memory. */
+struct layout {
+    int64_t depth, width, key_pitch, value_pitch, key_bytes, stage_bytes, bytes;
+};
+
+static int64_t round_up(int64_t size, int64_t step)
 {
-    return (view->dims[3] + 15) / 16 * 16;
+    return (size + step - 1) / step * step;
 }
 
-static int shared_bytes(const struct kit_step *step, int stages)
+static struct layout lay_out(const struct kit_step *step, const struct schedule *s)
 {
-    const int64_t key_pitch = padded_head(&step->operands[KEY]) * 2 + 16;
-    const int64_t value_pitch = padded_head(&step->operands[VALUE]) * 2 + 16;
+    struct layout l = {.depth = round_up(step->operands[KEY].dims[3], 16),
+                       .width = round_up(step->operands[VALUE].dims[3], s->grouped ? LINE : 16)};
 
-    return (int)(QUERIES * (key_pitch > value_pitch ? key_pitch : value_pitch) +
-                 (key_pitch + value_pitch) * KEYS * stages);
+    l.key_pitch = s->grouped ? 0 : l.depth * 2 + 16;
+    l.value_pitch = s->grouped ? 0 : l.width * 2 + 16;
+    l.key_bytes = s->keys * (s->grouped ? round_up(l.depth, LINE) * 2 : l.key_pitch);
+    l.stage_bytes = l.key_bytes + s->keys * (s->grouped ? l.width * 2 : l.value_pitch);
+    l.bytes = 16 * s->warps * ((l.depth > l.width ? l.depth : l.width) * 2 + 16) +
+              l.stage_bytes * s->stages;
+    return l;
 }
+
+static int64_t largest_head(const struct kit_step *step)
+{
+    const int64_t depth = step->operands[KEY].dims[3];
+    const int64_t width = step->operands[VALUE].dims[3];
+
+    return depth > width ? depth : width;
+}
+
+static const struct schedule plainest = {false, 4, 64, 2, 1};
 
 bool cuda_attention_fits(const struct cuda_program *program, const struct kit_step *step)
 {
@@ -35,7 +66,7 @@ bool cuda_attention_fits(const struct cuda_program *program, const struct kit_st
             return false;
     }
     return (step->operand_count <= MASK || step->operands[MASK].dtype != SHUNT_F64) &&
-           shared_bytes(step, 2) <= program->device->block_shared_bytes;
+           lay_out(step, &plainest).bytes <= program->device->block_shared_bytes;
 }
 
 static void define_operands(struct kit_writer *writer, const struct kit_step *step)
@@ -47,8 +78,6 @@ static void define_operands(struct kit_writer *writer, const struct kit_step *st
         kit_define_view(writer, names[i], &step->operands[i], i == RESULT);
     kit_define(writer, "MASKED", masked);
     kit_define(writer, "MASK_IS_F16", masked && step->operands[MASK].dtype == SHUNT_F16);
-    kit_define(writer, "DEPTH", padded_head(&step->operands[KEY]));
-    kit_define(writer, "WIDTH", padded_head(&step->operands[VALUE]));
     kit_define_real(writer, "SCALE", step->attention.scale);
     kit_define(writer, "SCALE_POSITIVE", step->attention.scale > 0);
     kit_define(writer, "CAUSAL", step->attention.causal);
@@ -56,30 +85,80 @@ static void define_operands(struct kit_writer *writer, const struct kit_step *st
     kit_define(writer, "ZERO_EMPTY", step->attention.zero_empty);
 }
 
+static shunt_dim count_blocks(const struct kit_program *kit, const struct kit_step *step,
+                              const struct schedule *s)
+{
+    const shunt_dim *dims = step->operands[QUERY].dims;
+
+    return kit_dim(kit, SHUNT_DIM_MUL, kit_dim(kit, SHUNT_DIM_MUL, dims[0], dims[1]),
+                   kit_dim_ceil_div(kit, dims[2], 16 * s->warps));
+}
+
+/* `runs` is 1 for the shapes at which the kernel runs, and else 0. */
+static shunt_status add_task(struct cuda_program *program, const struct kit_step *step,
+                             struct schedule s, shunt_dim runs)
+{
+    if (runs == 0)
+        return SHUNT_OK;
+
+    const struct layout layout = lay_out(step, &s);
+    struct kit_writer *writer = cuda_tensor_writer(program, step->operands[QUERY].dtype);
+
+    define_operands(writer, step);
+    kit_define(writer, "DEPTH", layout.depth);
+    kit_define(writer, "WIDTH", layout.width);
+    kit_define(writer, "K_PITCH", layout.key_pitch);
+    kit_define(writer, "V_PITCH", layout.value_pitch);
+    kit_define(writer, "K_BYTES", layout.key_bytes);
+    kit_define(writer, "STAGE_BYTES", layout.stage_bytes);
+    kit_define(writer, "LAZY", knob("A_LAZY", s.grouped));
+    kit_define(writer, "WARPS", s.warps);
+    kit_define(writer, "KEYS", s.keys);
+    kit_define(writer, "STAGES", s.stages);
+    kit_define(writer, "RESIDENT", s.resident);
+    kit_write(writer, "%s%s%s", s.grouped ? cuda_hopper_source : "", shared_source,
+              s.grouped ? wgmma_source : mma_source);
+    TRY(cuda_task_finish(
+        program, step, NULL, writer,
+        kit_dim(program->kit, SHUNT_DIM_MUL, count_blocks(program->kit, step, &s), runs),
+        s.warps * 32));
+    program->tasks[program->task_count - 1].kernels->shared_bytes = (int)layout.bytes;
+    return SHUNT_OK;
+}
+
+static struct schedule schedule_warps(const struct cuda_program *program,
+                                      const struct kit_step *step)
+{
+    const shunt_dim blocks = count_blocks(program->kit, step, &plainest);
+    struct schedule s = plainest;
+
+    /* With few blocks, nothing else hides the wait for keys, so more are fetched ahead. */
+    if (shunt_dim_is_constant(blocks) && blocks <= program->device->multiprocessors) {
+        s.stages = 4;
+        return lay_out(step, &s).bytes <= program->device->block_shared_bytes ? s : plainest;
+    }
+    s.resident = largest_head(step) <= LINE ? 4 : 1;
+    return s;
+}
+
+static struct schedule schedule_groups(const struct kit_step *step)
+{
+    const bool narrow = largest_head(step) <= LINE;
+
+    return (struct schedule){true, knob("A_WARPS", 8), knob("A_KEYS", 64),
+                             knob("A_STAGES", narrow ? 5 : 4), knob("A_RESIDENT", narrow ? 2 : 1)};
+}
+
 shunt_status cuda_attention_add(struct cuda_program *program, const struct kit_step *step)
 {
     const struct kit_program *kit = program->kit;
-    const struct kit_view *query = &step->operands[QUERY];
-    const shunt_dim blocks =
-        kit_dim(kit, SHUNT_DIM_MUL, kit_dim(kit, SHUNT_DIM_MUL, query->dims[0], query->dims[1]),
-                kit_dim_ceil_div(kit, query->dims[2], QUERIES));
-    /* With few blocks, nothing else hides the wait for keys, so more are fetched ahead. */
-    const bool few = shunt_dim_is_constant(blocks) && blocks <= program->device->multiprocessors;
-    const int stages = few && shared_bytes(step, 4) <= program->device->block_shared_bytes ? 4 : 2;
-    const bool narrow = query->dims[3] <= 64 && step->operands[VALUE].dims[3] <= 64;
-    struct cuda_task *task = cuda_task_add(program, step, NULL, 1);
+    const shunt_dim grouped =
+        program->engine == CUDA_WGMMA && largest_head(step) <= LARGEST_GROUPED_HEAD
+            ? kit_dim(kit, SHUNT_DIM_MUL, step->attention.runs,
+                      kit_dim_exceeds(kit, step->operands[QUERY].dims[2], knob("A_LEAST", 256)))
+            : 0;
 
-    if (!task)
-        return SHUNT_ERROR_MEMORY;
-
-    struct kit_writer *writer = cuda_tensor_writer(program, query->dtype);
-
-    define_operands(writer, step);
-    kit_define(writer, "WARPS", WARPS);
-    kit_define(writer, "STAGES", stages);
-    kit_define(writer, "RESIDENT", narrow && !few ? 4 : 1);
-    kit_write(writer, "%s", source);
-    task->kernels->shared_bytes = shared_bytes(step, stages);
-    return kit_writer_finish(writer, kit_dim(kit, SHUNT_DIM_MUL, blocks, step->attention.runs),
-                             WARPS * INT64_C(32), &task->kernels->code);
+    TRY(add_task(program, step, schedule_warps(program, step),
+                 kit_dim(kit, SHUNT_DIM_SUB, step->attention.runs, grouped)));
+    return add_task(program, step, schedule_groups(step), grouped);
 }

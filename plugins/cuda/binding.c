@@ -1,5 +1,6 @@
 #include "binding.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +9,10 @@
 #include "call.h"
 #include "gemm.h"
 
+enum { RUNS_TO_RECORD = 8 };
+
 struct cuda_binding {
-    const struct cuda_program *program;
+    struct cuda_program *program;
     struct kit_binding *layout;
     size_t call_count;
     struct cuda_call *calls;
@@ -17,7 +20,7 @@ struct cuda_binding {
     size_t output_count;
     CUdeviceptr *ports; /* the scratch, alarm, inputs and outputs that the calls point at */
     bool aimed;         /* whether they do */
-    bool has_run;
+    int direct_runs;
     struct cuda_recording recording;
 };
 
@@ -179,6 +182,18 @@ static shunt_status aim(struct cuda_binding *binding, const shunt_launch *launch
     return SHUNT_OK;
 }
 
+/* Recording costs about as much as RUNS_TO_RECORD replays save. So it waits for that many runs,
+ * unless two come in a row, which promises more. */
+static bool is_worth_recording(struct cuda_binding *binding)
+{
+    const bool repeats = atomic_exchange(&binding->program->latest, binding) == binding;
+
+    if (binding->recording.graph || binding->call_count < 2)
+        return binding->recording.graph;
+    binding->direct_runs += binding->direct_runs < RUNS_TO_RECORD;
+    return binding->direct_runs >= (repeats ? 2 : RUNS_TO_RECORD);
+}
+
 static shunt_status enqueue(struct cuda_binding *binding, const shunt_launch *launch)
 {
     const shunt_scope *scope = binding->program->scope;
@@ -187,10 +202,8 @@ static shunt_status enqueue(struct cuda_binding *binding, const shunt_launch *la
     TRY(aim(binding, launch));
     TRY(DRIVER(cuStreamIsCapturing, launch->stream, &capture));
 
-    /* Recording pays only for a shape that comes back. A caller who is capturing a graph of their
-     * own needs the kernels themselves. */
-    if (!binding->has_run || binding->call_count < 2 || capture != CU_STREAM_CAPTURE_STATUS_NONE) {
-        binding->has_run = true;
+    /* A caller who is capturing a graph of their own needs the kernels themselves. */
+    if (!is_worth_recording(binding) || capture != CU_STREAM_CAPTURE_STATUS_NONE) {
         for (size_t i = 0; i < binding->call_count; i++)
             TRY(cuda_call_launch(&binding->calls[i], launch->stream, i > 0));
         return SHUNT_OK;

@@ -38,11 +38,15 @@ shunt_status cuda_call_prepare(struct cuda_call *call, const struct cuda_program
 
     *call = (struct cuda_call){.program = program, .task = task, .kernel = kernel};
     call->address_count = code->argument_count + has_map(call);
-    call->addresses = calloc(code->argument_count + 1, sizeof *call->addresses);
-    call->sizes = calloc(code->size_count + 1, sizeof *call->sizes);
-    call->parameters = calloc(code->argument_count + code->size_count + 1, sizeof(void *));
-    if (!call->addresses || !call->sizes || !call->parameters)
+
+    /* One block holds all three arrays, since every new shape prepares every call. */
+    const size_t count = call->address_count + code->size_count;
+
+    call->addresses = calloc(count + 1, sizeof *call->addresses + sizeof(void *));
+    if (!call->addresses)
         return cuda_out_of_memory();
+    call->parameters = (void **)(call->addresses + call->address_count);
+    call->sizes = (int32_t *)(call->parameters + count);
 
     void **parameter = call->parameters;
 
@@ -66,8 +70,6 @@ shunt_status cuda_call_resize(struct cuda_call *call, const shunt_shape *shape, 
 
 void cuda_call_clear(struct cuda_call *call)
 {
-    free(call->parameters);
-    free(call->sizes);
     free(call->addresses);
 }
 

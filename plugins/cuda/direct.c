@@ -87,9 +87,10 @@ static struct schedule schedule_stream(const struct cuda_program *program,
 
     while (s.slices < MOST_SLICES && s.slices * span * 2 <= steps &&
            (s.slices * 16 < steps ||
-            panels * s.slices * 2 <= knob("K_WARPS", 16) * program->device->multiprocessors))
+            panels * s.slices * 2 <=
+                knob("K_WARPS", one_row && bits < 16 ? 32 : 16) * program->device->multiprocessors))
         s.slices *= 2;
-    s.ahead = one_row ? knob("K_AHEAD", 64) / bits : bits == 4 ? 8 : 4;
+    s.ahead = one_row ? knob("K_AHEAD", bits < 16 ? 64 : 128) / bits : bits == 4 ? 8 : 4;
     if (s.ahead > ceil_div(steps, s.slices))
         s.ahead = ceil_div(steps, s.slices * span) * span;
     while (one_row && s.across * s.slices < knob("K_BLOCK", 8) &&
@@ -139,7 +140,8 @@ static shunt_status add_task(struct cuda_program *program, const struct kit_step
     } else {
         kit_define_row(writer, step);
         kit_define(writer, "SPAN", span_of(weights));
-        kit_define(writer, "RESIDENT", ceil_div(knob("K_RESIDENT", 32), s.across * s.slices));
+        kit_define(writer, "RESIDENT",
+                   ceil_div(knob("K_RESIDENT", weights->blocks ? 32 : 16), s.across * s.slices));
     }
     kit_define(writer, "DEPTH", a->dims[2]);
     kit_define(writer, "ACROSS", s.across);

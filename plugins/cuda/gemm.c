@@ -9,7 +9,7 @@ static const char tile_source[] = {
 static const char mma_source[] = {
 #include "plugins/cuda/kernels/gemm_mma.cu.inc"
 };
-static const char hopper_source[] = {
+const char cuda_hopper_source[] = {
 #include "plugins/cuda/kernels/hopper.cu.inc"
 };
 static const char wgmma_source[] = {
@@ -110,7 +110,7 @@ static int write_hopper(struct kit_writer *writer, const struct cuda_gemm *gemm,
     kit_define(writer, "WINDOWED", gemm->windowed);
     kit_define(writer, "B_CONSTANT", gemm->b_constant);
     write_multiply_strip(writer, gemm->dtype, tile->columns);
-    kit_write(writer, "%s%s%s", hopper_source, tile_source, wgmma_source);
+    kit_write(writer, "%s%s%s", cuda_hopper_source, tile_source, wgmma_source);
     return warps * 32;
 }
 

@@ -213,10 +213,15 @@ const struct cuda_kernel *gemm_pick(const struct cuda_program *program,
         .blocks = kit_host->dim_value(shape, gemm->blocks),
     };
     const struct cuda_kernel *best = task->kernels;
+    double least = INFINITY;
 
-    for (size_t i = 1; i < task->kernel_count; i++)
-        if (gemm_estimate(program, gemm, &task->kernels[i].tile, &sizes) <
-            gemm_estimate(program, gemm, &best->tile, &sizes))
+    for (size_t i = 0; i < task->kernel_count; i++) {
+        const double time = gemm_estimate(program, gemm, &task->kernels[i].tile, &sizes);
+
+        if (time < least) {
+            least = time;
             best = &task->kernels[i];
+        }
+    }
     return best;
 }

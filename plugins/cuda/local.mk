@@ -1,4 +1,5 @@
 KERNELS += plugins/cuda/dialect.cu plugins/cuda/kernels/attention.cu \
+	plugins/cuda/kernels/attention_mma.cu plugins/cuda/kernels/attention_wgmma.cu \
 	plugins/cuda/kernels/direct.cu plugins/cuda/kernels/direct_row.cu \
 	plugins/cuda/kernels/direct_weights.cu \
 	plugins/cuda/kernels/gemm_gather.cu plugins/cuda/kernels/gemm_mma.cu \

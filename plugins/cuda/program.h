@@ -47,6 +47,7 @@ struct cuda_program {
     struct cuda_task *tasks;
     size_t module_count;
     CUmodule *modules;
+    const void *_Atomic latest; /* the binding that ran last, which may be gone */
 };
 
 shunt_status cuda_program_create(void *device, const shunt_scope *scope, const shunt_graph *segment,
@@ -61,6 +62,8 @@ struct cuda_task *cuda_task_add(struct cuda_program *program, const struct kit_s
 shunt_status cuda_task_finish(struct cuda_program *program, const struct kit_step *step,
                               const char *role, struct kit_writer *writer, shunt_dim blocks,
                               int64_t threads);
+
+extern const char cuda_hopper_source[];
 
 /* Starts a kernel that uses tensor cores on operands of this dtype. */
 struct kit_writer *cuda_tensor_writer(struct cuda_program *program, shunt_dtype dtype);

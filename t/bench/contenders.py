@@ -217,6 +217,7 @@ CONTENDERS: dict[str, dict[str, Callable[[Case], Contender | None]]] = {
         "shunt": shunt,
         "tuned": shunt_tuned,
         "eager": eager,
+        "aotinductor": aotinductor,
         "host": partial(shunt, host=True),
         "ncnn": ncnn_vulkan,
     },

@@ -59,7 +59,21 @@ def time_peer(case: Case, scratch: Path) -> float:
     return seconds(lambda: aotinductor(replace(case, folder=scratch)).run())
 
 
+def time_bare_context() -> float:
+    """A new process that only creates a CUDA context, less one that does nothing."""
+    creation = """from ctypes import CDLL, byref, c_void_p
+driver = CDLL("libcuda.so.1")
+assert not driver.cuInit(0) and not driver.cuDevicePrimaryCtxRetain(byref(c_void_p()), 0)"""
+    whole, idle = (
+        seconds(partial(subprocess.run, [sys.executable, "-c", code], check=True))
+        for code in (creation, "")
+    )
+    return whole - idle
+
+
 def start(cases: list[Case]) -> None:
+    if cases[0].backend == "cuda":
+        print(f"A bare CUDA context takes {min(time_bare_context() for _ in range(3)):.2f} s.\n")
     peer = "ONNX Runtime" if cases[0].backend == "cpu" else "AOTInductor"
     print_row("model", "empty cache, s", "warm cache, s", f"{peer}, s")
     print_row("---", "--:", "--:", "--:")

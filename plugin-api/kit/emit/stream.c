@@ -47,7 +47,7 @@ struct kit_grid kit_generate_stream(struct kit_writer *writer, const struct kit_
     const bool blocked = kit_step_is_blocked(step);
     const int64_t lanes = writer->dialect->subgroup_size;
     /* A run of floats takes more registers, and their wide panels make few workgroups. */
-    const int64_t runs = blocked ? knob("S_RUNS", RUNS_AHEAD) : knob("S_RUNS", RUNS_AHEAD / 2);
+    const int64_t runs = blocked ? knob("S_RUNS", 2) : knob("S_RUNS", RUNS_AHEAD / 2);
     const int64_t most_threads = lanes >= WARP ? knob("S_THREADS", 2 * MOST_THREADS) : MOST_THREADS;
     const int64_t columns = kit_guess(writer->program, step->chain.columns, INT32_MAX);
     int64_t width = blocked ? KIT_CODE_PANEL : KIT_FLOAT_PANEL;
