@@ -12,11 +12,11 @@ static const char wgmma_source[] = {
 };
 
 enum { QUERY, KEY, VALUE, RESULT, MASK };
-enum { LARGEST_HEAD = 256, LARGEST_GROUPED_HEAD = 128, LINE = 64 };
+enum { LARGEST_HEAD = 256, LARGEST_GROUPED_HEAD = 128, LINE = 64, KEYS = 64 };
 
 struct schedule {
     bool grouped; /* it is for wgmma */
-    int64_t warps, keys, stages, resident;
+    int64_t warps, stages, resident;
 };
 
 /* In shared memory. */
@@ -36,8 +36,8 @@ static struct layout lay_out(const struct kit_step *step, const struct schedule 
 
     l.key_pitch = s->grouped ? 0 : l.depth * 2 + 16;
     l.value_pitch = s->grouped ? 0 : l.width * 2 + 16;
-    l.key_bytes = s->keys * (s->grouped ? round_up(l.depth, LINE) * 2 : l.key_pitch);
-    l.stage_bytes = l.key_bytes + s->keys * (s->grouped ? l.width * 2 : l.value_pitch);
+    l.key_bytes = KEYS * (s->grouped ? round_up(l.depth, LINE) * 2 : l.key_pitch);
+    l.stage_bytes = l.key_bytes + KEYS * (s->grouped ? l.width * 2 : l.value_pitch);
     l.bytes = 16 * s->warps * ((l.depth > l.width ? l.depth : l.width) * 2 + 16) +
               l.stage_bytes * s->stages;
     return l;
@@ -51,7 +51,7 @@ static int64_t largest_head(const struct kit_step *step)
     return depth > width ? depth : width;
 }
 
-static const struct schedule plainest = {false, 4, 64, 2, 1};
+static const struct schedule plainest = {false, 4, 2, 1};
 
 bool cuda_attention_fits(const struct cuda_program *program, const struct kit_step *step)
 {
@@ -111,9 +111,8 @@ static shunt_status add_task(struct cuda_program *program, const struct kit_step
     kit_define(writer, "V_PITCH", layout.value_pitch);
     kit_define(writer, "K_BYTES", layout.key_bytes);
     kit_define(writer, "STAGE_BYTES", layout.stage_bytes);
-    kit_define(writer, "LAZY", knob("A_LAZY", s.grouped));
     kit_define(writer, "WARPS", s.warps);
-    kit_define(writer, "KEYS", s.keys);
+    kit_define(writer, "KEYS", KEYS);
     kit_define(writer, "STAGES", s.stages);
     kit_define(writer, "RESIDENT", s.resident);
     kit_write(writer, "%s%s%s", s.grouped ? cuda_hopper_source : "", shared_source,
@@ -141,24 +140,24 @@ static struct schedule schedule_warps(const struct cuda_program *program,
     return s;
 }
 
-static struct schedule schedule_groups(const struct kit_step *step)
-{
-    const bool narrow = largest_head(step) <= LINE;
-
-    return (struct schedule){true, knob("A_WARPS", 8), knob("A_KEYS", 64),
-                             knob("A_STAGES", narrow ? 5 : 4), knob("A_RESIDENT", narrow ? 2 : 1)};
-}
-
 shunt_status cuda_attention_add(struct cuda_program *program, const struct kit_step *step)
 {
     const struct kit_program *kit = program->kit;
-    const shunt_dim grouped =
-        program->engine == CUDA_WGMMA && largest_head(step) <= LARGEST_GROUPED_HEAD
-            ? kit_dim(kit, SHUNT_DIM_MUL, step->attention.runs,
-                      kit_dim_exceeds(kit, step->operands[QUERY].dims[2], knob("A_LEAST", 256)))
-            : 0;
+    const shunt_dim runs = step->attention.runs;
 
-    TRY(add_task(program, step, schedule_warps(program, step),
-                 kit_dim(kit, SHUNT_DIM_SUB, step->attention.runs, grouped)));
-    return add_task(program, step, schedule_groups(step), grouped);
+    if (program->engine != CUDA_WGMMA || largest_head(step) > LARGEST_GROUPED_HEAD ||
+        knob("A_OLD", 0))
+        return add_task(program, step, schedule_warps(program, step), runs);
+
+    /* Two warpgroups share their keys, but make half as many blocks to spread over the device. */
+    const bool narrow = largest_head(step) <= LINE;
+    const struct schedule one = {true, 4, knob("A_STAGES", narrow ? 4 : 3), narrow ? 3 : 2};
+    const struct schedule two = {true, 8, 4, narrow ? 2 : 1};
+    const shunt_dim many = kit_dim(
+        kit, SHUNT_DIM_MUL, runs,
+        kit_dim_exceeds(kit, count_blocks(kit, step, &two),
+                        knob("A_MANY", 3) * two.resident * program->device->multiprocessors / 2));
+
+    TRY(add_task(program, step, one, kit_dim(kit, SHUNT_DIM_SUB, runs, many)));
+    return add_task(program, step, two, many);
 }

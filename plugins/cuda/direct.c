@@ -14,6 +14,7 @@ static const char row_source[] = {
 };
 
 enum { PANEL = 16, STEP = 32, FEW_ROWS = 8, MOST_SLICES = 16, LONGEST_STAGED = 16384 };
+enum { EARLY_BYTES = 16 << 20 };
 
 /* With no halves, it is for direct_row.cu. */
 struct schedule {
@@ -72,6 +73,13 @@ static int64_t span_of(const struct weights *weights)
     return block % 32 == 0 ? 4 : block % 16 == 0 ? 2 : 1;
 }
 
+/* Of one multiprocessor. Floats need more bytes on their way, and codes more warps to expand them.
+ */
+static int64_t resident_warps(const struct weights *weights)
+{
+    return weights->blocks ? 32 : 16;
+}
+
 /* A few rows are as fast as their weights can be read. The depth is sliced until there are warps
  * enough to keep the memory busy, and what registers cannot hold is sent for in the L2 cache. */
 static struct schedule schedule_stream(const struct cuda_program *program,
@@ -81,19 +89,19 @@ static struct schedule schedule_stream(const struct cuda_program *program,
     const int64_t bits = weights->blocks ? weights->blocks->bits : 16;
     const int64_t steps = ceil_div(step->operands[0].dims[2], STEP);
     const int64_t panels = ceil_div(step->chain.columns, PANEL);
-    const int64_t early = (knob("K_EARLY", 16) << 20) / (panels * PANEL * STEP * bits / 8);
+    const int64_t early = EARLY_BYTES / (panels * PANEL * STEP * bits / 8);
     const int64_t span = one_row ? span_of(weights) : 1;
+    const int64_t warps = one_row ? resident_warps(weights) : MOST_SLICES;
     struct schedule s = {.halves = !one_row, .panels = 1, .across = 1, .slices = 1};
 
     while (s.slices < MOST_SLICES && s.slices * span * 2 <= steps &&
            (s.slices * 16 < steps ||
-            panels * s.slices * 2 <=
-                knob("K_WARPS", one_row && bits < 16 ? 32 : 16) * program->device->multiprocessors))
+            panels * s.slices * 2 <= warps * program->device->multiprocessors))
         s.slices *= 2;
-    s.ahead = one_row ? knob("K_AHEAD", bits < 16 ? 64 : 128) / bits : bits == 4 ? 8 : 4;
+    s.ahead = one_row ? (bits < 16 ? 64 : 128) / bits : bits == 4 ? 8 : 4;
     if (s.ahead > ceil_div(steps, s.slices))
         s.ahead = ceil_div(steps, s.slices * span) * span;
-    while (one_row && s.across * s.slices < knob("K_BLOCK", 8) &&
+    while (one_row && s.across * s.slices < MOST_SLICES &&
            panels >= 3 * s.across * program->device->multiprocessors)
         s.across *= 2;
     s.early_steps = early < steps ? early : steps;
@@ -140,8 +148,7 @@ static shunt_status add_task(struct cuda_program *program, const struct kit_step
     } else {
         kit_define_row(writer, step);
         kit_define(writer, "SPAN", span_of(weights));
-        kit_define(writer, "RESIDENT",
-                   ceil_div(knob("K_RESIDENT", weights->blocks ? 32 : 16), s.across * s.slices));
+        kit_define(writer, "RESIDENT", ceil_div(resident_warps(weights), s.across * s.slices));
     }
     kit_define(writer, "DEPTH", a->dims[2]);
     kit_define(writer, "ACROSS", s.across);

@@ -115,8 +115,7 @@ static shunt_status compile(struct cuda_program *program, const shunt_graph *seg
                                           kit_attention_tasks(&program->device->dialect)};
 
     TRY(kit_program_create(program->scope, segment, &target, &program->kit));
-    if (knob("K_FOLD", 1))
-        kit_fold_norms(program->kit, takes_norm, program);
+    kit_fold_norms(program->kit, takes_norm, program);
     program->tasks = calloc(program->kit->step_count * TASKS_PER_STEP + 1, sizeof *program->tasks);
     if (!program->tasks)
         return cuda_out_of_memory();

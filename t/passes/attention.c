@@ -4,7 +4,7 @@
 #include <float.h>
 #include <math.h>
 
-enum scaling { ON_SCORES, ON_Q, ON_K, ON_BOTH, NEGATIVE };
+enum scaling { ON_SCORES, ON_Q, ON_WHOLE_Q, ON_K, ON_BOTH, NEGATIVE };
 enum keys { TRANSPOSED, HEADS_SPLIT, THROUGH_RESHAPES, GIVEN_TRANSPOSED, ONE_HEAD, ONE_BATCH };
 enum masking { NO_MASK, ADDED, KEPT, FILLED, SCALED_AFTER, ENLARGING };
 enum ending {
@@ -34,6 +34,7 @@ struct spelling {
 static const struct spelling spellings[] = {
     {"scores over a constant", .nodes = 1},
     {"a scale on q", 1, .scaling = ON_Q},
+    {"a scale on q, before its heads are split", 3, .scaling = ON_WHOLE_Q},
     {"a scale on k, before its transpose", 1, .scaling = ON_K},
     {"square roots of a computed scale on both", 1, .scaling = ON_BOTH},
     {"k split into heads and transposed in one step", 2, .keys = HEADS_SPLIT},
@@ -97,6 +98,10 @@ static const shunt_value *scores_of(const struct spelling *spelling)
     switch (spelling->scaling) {
     case ON_Q:
         return BINARY(MATMUL, BINARY(MUL, scalar(0.5), q), k);
+    case ON_WHOLE_Q:
+        q = WITH(MUL, input(DIMS(BATCH, LENGTH, (shunt_dim)HEADS * DEPTH)), 0.5);
+        q = build_reshape(graph, q, DIMS(BATCH, LENGTH, HEADS, DEPTH));
+        return BINARY(MATMUL, build_transpose(graph, q, DIMS(0, 2, 1, 3)), k);
     case ON_K:
         return BINARY(MATMUL, q, k);
     case ON_BOTH:

@@ -235,6 +235,25 @@ static const shunt_value *before_regrouping(const shunt_value *value)
                : value;
 }
 
+/* Gives q without its factors, which may come before its heads are split. */
+static const shunt_value *build_queries(struct graph_copy *copy, const shunt_value *scaled,
+                                        double *scale)
+{
+    const shunt_value *q = without_factors(scaled, scale);
+    const shunt_node *transpose = made_by(q, SHUNT_OP_TRANSPOSE);
+    const shunt_node *split = made_by(operand_of(transpose, 0), SHUNT_OP_RESHAPE);
+    const shunt_value *x = split ? without_factors(operand_of(split, 0), scale) : NULL;
+    size_t rank;
+
+    if (x == operand_of(split, 0))
+        return graph_copy_value(copy, q);
+
+    const shunt_dim *axes = node_ints(transpose, "axes", &rank);
+
+    x = build_reshape(copy->to, graph_copy_value(copy, x), rank, result_of(split)->info.dims);
+    return build_transpose(copy->to, x, rank, axes);
+}
+
 /* Gives k from k', undoing the model's own transpose where there is one. */
 static const shunt_value *build_keys(struct graph_copy *copy, const shunt_value *transposed,
                                      double *scale)
@@ -331,14 +350,13 @@ const shunt_value *recognise_attention(struct graph_copy *copy, const shunt_node
         !operands_line_up(found.product, v, result->rank))
         return NULL;
 
-    const shunt_value *q = without_factors(operand_of(found.product, 0), &found.scale);
+    const shunt_value *q = build_queries(copy, operand_of(found.product, 0), &found.scale);
     const shunt_value *k = build_keys(copy, operand_of(found.product, 1), &found.scale);
 
     if (!(found.scale > 0) || !isfinite(found.scale))
         return NULL;
 
-    const shunt_value *operands[] = {graph_copy_value(copy, q), k, graph_copy_value(copy, v),
-                                     build_mask(copy, &found)};
+    const shunt_value *operands[] = {q, k, graph_copy_value(copy, v), build_mask(copy, &found)};
 
     for (size_t i = 0; i < sizeof operands / sizeof *operands; i++)
         operands[i] = in_four(graph, operands[i], result->rank);

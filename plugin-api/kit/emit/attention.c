@@ -208,12 +208,11 @@ static struct kit_grid write_parts(struct kit_writer *writer, const struct kit_s
     const shunt_dim *records = step->operands[RESULT].dims;
     const int64_t tasks = kit_guess(writer->program, records[0], 1) * records[1] *
                           kit_guess(writer->program, records[3], 8);
-    int64_t sharers = knob("S_SHARERS", 0) ? knob("S_SHARERS", 0) : MOST_SHARERS;
+    int64_t sharers = MOST_SHARERS;
 
     /* Heads that share a workgroup read their keys once, but wait for each other's arithmetic. */
-    while (sharers > 1 &&
-           (records[1] / step->operands[KEY].dims[1] % sharers ||
-            (!knob("S_SHARERS", 0) && tasks < sharers * writer->dialect->compute_units)))
+    while (sharers > 1 && (records[1] / step->operands[KEY].dims[1] % sharers ||
+                           tasks < sharers * writer->dialect->compute_units))
         sharers--;
     define_operands(writer, step);
     kit_define_type(writer, "TYPE", dtype);

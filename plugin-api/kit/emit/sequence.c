@@ -194,7 +194,7 @@ shunt_status kit_sequence_create(const struct kit_compiler *compiler, const shun
     }
     made->compiler = compiler;
     made->program = program;
-    if (!tuning && knob("K_FOLD", 1))
+    if (!tuning)
         kit_fold_norms(program, takes_norm, made);
     for (size_t i = 0; i < program->step_count && status == SHUNT_OK; i++)
         status = write_step(made, i, tuning);

@@ -7,7 +7,7 @@ static const char stream_source[] = {
 #include "plugin-api/kit/emit/stream.kit.inc"
 };
 
-enum { MOST_THREADS = 256, RUNS_AHEAD = 4, WARP = 32 };
+enum { MOST_THREADS = 256, RUNS_AHEAD = 2, WARP = 32 };
 
 bool kit_can_stream(const struct kit_program *program, const struct kit_step *step)
 {
@@ -46,20 +46,18 @@ struct kit_grid kit_generate_stream(struct kit_writer *writer, const struct kit_
     const struct kit_view *a = &step->operands[0];
     const bool blocked = kit_step_is_blocked(step);
     const int64_t lanes = writer->dialect->subgroup_size;
-    /* A run of floats takes more registers, and their wide panels make few workgroups. */
-    const int64_t runs = blocked ? knob("S_RUNS", 2) : knob("S_RUNS", RUNS_AHEAD / 2);
-    const int64_t most_threads = lanes >= WARP ? knob("S_THREADS", 2 * MOST_THREADS) : MOST_THREADS;
+    const int64_t most_threads = lanes >= WARP ? 2 * MOST_THREADS : MOST_THREADS;
     const int64_t columns = kit_guess(writer->program, step->chain.columns, INT32_MAX);
     int64_t width = blocked ? KIT_CODE_PANEL : KIT_FLOAT_PANEL;
     int64_t threads = lanes > WARP ? lanes : WARP;
 
     /* Half of a panel's line is still a whole sector of memory. */
-    if (!blocked && columns < knob("S_HALF", 1) * width * writer->dialect->compute_units)
+    if (!blocked && columns < width * writer->dialect->compute_units)
         width /= 2;
 
     const shunt_dim strips = kit_dim_ceil_div(writer->program, step->chain.columns, width);
 
-    while (threads < most_threads && threads / (width / 4) * runs * KIT_CODE_RUN < a->dims[2])
+    while (threads < most_threads && threads / (width / 4) * RUNS_AHEAD * KIT_CODE_RUN < a->dims[2])
         threads *= 2;
     threads = kit_group_size(writer, threads);
     kit_write_epilogue(writer, &step->chain, 4);
@@ -73,7 +71,7 @@ struct kit_grid kit_generate_stream(struct kit_writer *writer, const struct kit_
     kit_define(writer, "A_WIDTH", kit_view_width(writer->program, a, 2, KIT_CODE_RUN));
     kit_define(writer, "DEPTH", a->dims[2]);
     kit_define(writer, "EACH_ROWS", rows);
-    kit_define(writer, "AHEAD", writer->dialect->software ? 1 : rows > 1 ? runs / 2 : runs);
+    kit_define(writer, "AHEAD", writer->dialect->software || rows > 1 ? 1 : RUNS_AHEAD);
     kit_define(writer, "GROUP", threads);
     kit_define(writer, "LANES", lanes <= threads ? lanes : 1);
     if (blocked)

@@ -12,9 +12,6 @@
 #define INFINITE __int_as_float(0x7f800000)
 #define LOG2_E 1.44269504089f
 
-/* The maximum is left as it is until a weight would pass 2 to this power, so it seldom moves. */
-#define SLACK 6.0f
-
 /* Without a mask, a positive scale can wait and share the exponent's multiplication. */
 #define SCALE_LATE (!MASKED && SCALE_POSITIVE)
 
@@ -188,8 +185,6 @@ KIT_FUNCTION void weigh(float (&scores)[KEYS / 2], progress &state, float (&shri
             highest = fmaxf(highest, scores[i / 2 * 4 + half * 2 + i % 2]);
         highest = fmaxf(highest, __shfl_xor_sync(~0u, highest, 1));
         highest = fmaxf(highest, __shfl_xor_sync(~0u, highest, 2));
-        if (LAZY && !((highest - state.highest[half]) * factor > SLACK))
-            highest = state.highest[half];
 
         const float base = highest == -INFINITE ? 0.0f : highest;
 
@@ -208,8 +203,6 @@ KIT_FUNCTION void weigh(float (&scores)[KEYS / 2], progress &state, float (&shri
 
 KIT_FUNCTION void rescale(progress &state, const float (&shrink)[2])
 {
-    if (LAZY && __all_sync(~0u, shrink[0] == 1.0f && shrink[1] == 1.0f))
-        return;
     state.total[0] *= shrink[0];
     state.total[2] *= shrink[1];
 #pragma unroll

@@ -1,6 +1,8 @@
 /* Attention on Hopper's warpgroup instructions, after hopper.cu and attention.cu. While a warp
  * turns one tile's scores into weights, the tensor cores sum the values of the tile before. */
 
+static_assert(KEYS == 64, "one instruction is as wide as a tile");
+
 #define PANEL_BYTES (KEYS * 128)
 #define FOUR(at) "+f"(sums[at]), "+f"(sums[at + 1]), "+f"(sums[at + 2]), "+f"(sums[at + 3])
 
@@ -26,11 +28,8 @@ KIT_FUNCTION void start_scores(float (&scores)[KEYS / 2], const unsigned (&queri
     products_begin();
 #pragma unroll
     for (int slice = 0; slice < DEPTH / 16; slice++)
-#pragma unroll
-        for (int run = 0; run < KEYS / 64; run++)
-            multiply_panel<0>(
-                &scores[run * 32], queries[slice],
-                keys + (slice / 4 * PANEL_BYTES + run * 64 * 128 + slice % 4 * 32) / 16, slice > 0);
+        multiply_panel<0>(scores, queries[slice],
+                          keys + (slice / 4 * PANEL_BYTES + slice % 4 * 32) / 16, slice > 0);
     products_commit();
 }
 
