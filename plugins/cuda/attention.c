@@ -156,7 +156,7 @@ shunt_status cuda_attention_add(struct cuda_program *program, const struct kit_s
     const shunt_dim many = kit_dim(
         kit, SHUNT_DIM_MUL, runs,
         kit_dim_exceeds(kit, count_blocks(kit, step, &two),
-                        knob("A_MANY", 3) * two.resident * program->device->multiprocessors / 2));
+                        4 * two.resident * program->device->multiprocessors));
 
     TRY(add_task(program, step, one, kit_dim(kit, SHUNT_DIM_SUB, runs, many)));
     return add_task(program, step, two, many);
