@@ -66,7 +66,20 @@ void kit_binding_destroy(struct kit_binding *binding)
     free(binding);
 }
 
-shunt_status kit_binding_check(const struct kit_binding *binding, const shunt_shape *shape)
+int64_t kit_sizer_value(struct kit_sizer *sizer, shunt_dim dim)
+{
+    const size_t at = (uint64_t)dim % (sizeof sizer->known / sizeof *sizer->known);
+
+    if (shunt_dim_is_constant(dim))
+        return dim;
+    if (sizer->known[at].dim != dim) {
+        sizer->known[at].dim = dim;
+        sizer->known[at].value = kit_host->dim_value(sizer->shape, dim);
+    }
+    return sizer->known[at].value;
+}
+
+shunt_status kit_binding_check(const struct kit_binding *binding, struct kit_sizer *sizer)
 {
     const struct kit_program *program = &binding->state->program;
 
@@ -74,7 +87,7 @@ shunt_status kit_binding_check(const struct kit_binding *binding, const shunt_sh
         const struct kit_buffer *buffer = &program->buffers[i];
 
         if (!shunt_dim_is_constant(buffer->elements) &&
-            (uint64_t)kit_host->dim_value(shape, buffer->elements) >
+            (uint64_t)kit_sizer_value(sizer, buffer->elements) >
                 binding->buffers[i].bytes / (uint64_t)kit_dtype_bytes(buffer->dtype))
             return kit_host->fail(SHUNT_ERROR_UNSUPPORTED, "a tensor has outgrown the binding");
     }

@@ -77,9 +77,9 @@ void kit_kernel_clear(struct kit_kernel *kernel);
 
 /* Evaluates the kernel's sizes and group count. Fails if an index would not fit in 32 bits. */
 shunt_status kit_kernel_bind(const struct kit_program *program, const struct kit_kernel *kernel,
-                             const shunt_shape *shape, int32_t *sizes, int64_t *groups);
+                             struct kit_sizer *sizer, int32_t *sizes, int64_t *groups);
 /* Likewise for a shape that kit_binding_check has passed, and says whether any has changed. */
-shunt_status kit_kernel_resize(const struct kit_kernel *kernel, const shunt_shape *shape,
+shunt_status kit_kernel_resize(const struct kit_kernel *kernel, struct kit_sizer *sizer,
                                int32_t *sizes, int64_t *groups, bool *changed);
 
 /* Builds a kernel round a template. A failure sticks, and kit_writer_finish reports it; every

@@ -15,13 +15,6 @@ extern const shunt_host *kit_host;
 
 #define KIT_NO_BUFFER SIZE_MAX
 
-#include <stdlib.h> // KNOB
-static inline int64_t knob(const char *name, int64_t value)
-{
-    const char *text = getenv(name);
-    return text ? atol(text) : value;
-} // KNOB
-
 /* Returns from the calling function unless the call succeeds. */
 #define TRY(call)                                                                                  \
     do {                                                                                           \
@@ -263,8 +256,20 @@ shunt_status kit_binding_create(const struct kit_program *program, const shunt_s
                                 struct kit_binding **binding, uint64_t *scratch_bytes);
 void kit_binding_destroy(struct kit_binding *binding);
 
+/* Gives dims' values at one shape, and remembers some, since every layer asks for the same ones.
+ * Start it with only `shape` set. */
+struct kit_sizer {
+    const shunt_shape *shape;
+    struct {
+        shunt_dim dim;
+        int64_t value;
+    } known[127];
+};
+
+int64_t kit_sizer_value(struct kit_sizer *sizer, shunt_dim dim);
+
 /* For a backend's `resize`: declines a shape in which any buffer is larger than in the binding. */
-shunt_status kit_binding_check(const struct kit_binding *binding, const shunt_shape *shape);
+shunt_status kit_binding_check(const struct kit_binding *binding, struct kit_sizer *sizer);
 
 /* NULL too for a host whose launches are older than alarms. */
 static inline void *kit_alarm_of(const shunt_launch *launch)

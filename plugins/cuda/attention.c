@@ -145,18 +145,17 @@ shunt_status cuda_attention_add(struct cuda_program *program, const struct kit_s
     const struct kit_program *kit = program->kit;
     const shunt_dim runs = step->attention.runs;
 
-    if (program->engine != CUDA_WGMMA || largest_head(step) > LARGEST_GROUPED_HEAD ||
-        knob("A_OLD", 0))
+    if (program->engine != CUDA_WGMMA || largest_head(step) > LARGEST_GROUPED_HEAD)
         return add_task(program, step, schedule_warps(program, step), runs);
 
     /* Two warpgroups share their keys, but make half as many blocks to spread over the device. */
     const bool narrow = largest_head(step) <= LINE;
-    const struct schedule one = {true, 4, knob("A_STAGES", narrow ? 4 : 3), narrow ? 3 : 2};
+    const struct schedule one = {true, 4, narrow ? 4 : 3, narrow ? 3 : 2};
     const struct schedule two = {true, 8, 4, narrow ? 2 : 1};
-    const shunt_dim many = kit_dim(
-        kit, SHUNT_DIM_MUL, runs,
-        kit_dim_exceeds(kit, count_blocks(kit, step, &two),
-                        4 * two.resident * program->device->multiprocessors));
+    const shunt_dim many =
+        kit_dim(kit, SHUNT_DIM_MUL, runs,
+                kit_dim_exceeds(kit, count_blocks(kit, step, &two),
+                                4 * two.resident * program->device->multiprocessors));
 
     TRY(add_task(program, step, one, kit_dim(kit, SHUNT_DIM_SUB, runs, many)));
     return add_task(program, step, two, many);

@@ -9,7 +9,7 @@
 #include "call.h"
 #include "gemm.h"
 
-enum { RUNS_TO_RECORD = 8 };
+enum { RUNS_TO_RECORD = 8, LEAST_CALLS_TO_SPLIT = 24 };
 
 struct cuda_binding {
     struct cuda_program *program;
@@ -21,7 +21,8 @@ struct cuda_binding {
     CUdeviceptr *ports; /* the scratch, alarm, inputs and outputs that the calls point at */
     bool aimed;         /* whether they do */
     int direct_runs;
-    struct cuda_recording recording;
+    size_t head_count; /* of the calls in the first recording; the second has any others */
+    struct cuda_recording recordings[2];
 };
 
 static double cost_of(const struct cuda_program *program, const struct cuda_task *task,
@@ -49,6 +50,7 @@ static shunt_status prepare(struct cuda_binding *binding, const shunt_shape *sha
 {
     const struct cuda_program *program = binding->program;
     const shunt_graph_info *graph = kit_host->graph_info(program->kit->graph);
+    struct kit_sizer sizer = {.shape = shape};
 
     binding->input_count = graph->input_count;
     binding->output_count = graph->output_count;
@@ -61,12 +63,17 @@ static shunt_status prepare(struct cuda_binding *binding, const shunt_shape *sha
         const struct cuda_task *task = &program->tasks[i];
         struct cuda_call *call = &binding->calls[binding->call_count++];
 
-        TRY(cuda_call_prepare(call, program, task, pick(program, task, shape), shape));
+        TRY(cuda_call_prepare(call, program, task, pick(program, task, shape), &sizer));
         if (call->blocks == 0) {
             cuda_call_clear(call);
             binding->call_count--;
         }
     }
+    /* A decoder's nodes change at each step. The device runs its head while the rest are updated.
+     */
+    binding->head_count = program->kit->decodes && binding->call_count >= LEAST_CALLS_TO_SPLIT
+                              ? binding->call_count / 5
+                              : binding->call_count;
     return kit_binding_create(program->kit, shape, &binding->layout, scratch_bytes);
 }
 
@@ -90,8 +97,9 @@ shunt_status cuda_bind(void *program, const shunt_shape *shape, void **binding,
 
 void cuda_binding_destroy(struct cuda_binding *binding)
 {
-    if (binding->recording.graph && cuda_enter(binding->program->device) == SHUNT_OK) {
-        cuda_recording_clear(&binding->recording);
+    if (binding->recordings->graph && cuda_enter(binding->program->device) == SHUNT_OK) {
+        cuda_recording_clear(&binding->recordings[0]);
+        cuda_recording_clear(&binding->recordings[1]);
         cuda_leave(SHUNT_OK);
     }
     for (size_t i = 0; i < binding->call_count; i++)
@@ -112,59 +120,50 @@ static bool remember(CUdeviceptr *known, shunt_buffer buffer)
     return moved;
 }
 
-static shunt_status refresh(const struct cuda_binding *binding, struct cuda_call *call)
+static shunt_status refresh(struct cuda_binding *binding, size_t first, size_t end)
 {
-    TRY(cuda_call_refresh(call));
-    return binding->recording.graph ? cuda_recording_update(&binding->recording, call) : SHUNT_OK;
+    for (size_t i = first; i < end; i++) {
+        const struct cuda_recording *recording = &binding->recordings[i >= binding->head_count];
+        struct cuda_call *call = &binding->calls[i];
+
+        if (!call->stale)
+            continue;
+        TRY(cuda_call_refresh(call));
+        if (recording->graph)
+            TRY(cuda_recording_update(recording, call));
+        call->stale = false;
+    }
+    return SHUNT_OK;
 }
 
-/* The graph keeps its nodes, so the same tasks must have work. Only calls that change are touched.
- */
-static shunt_status resize(struct cuda_binding *binding, const shunt_shape *shape)
+/* The graph keeps its nodes, so the same tasks must have work. */
+shunt_status cuda_resize(void *bound, const shunt_shape *shape)
 {
+    struct cuda_binding *binding = bound;
     const struct cuda_program *program = binding->program;
     struct cuda_call *call = binding->calls;
+    struct kit_sizer sizer = {.shape = shape};
 
-    TRY(kit_binding_check(binding->layout, shape));
+    TRY(kit_binding_check(binding->layout, &sizer));
     for (size_t i = 0; i < program->task_count; i++) {
         const struct cuda_task *task = &program->tasks[i];
         const bool called = call < binding->calls + binding->call_count && call->task == task;
         bool changed = false;
 
         if (called)
-            TRY(cuda_call_resize(call, shape, &changed));
-        if (called ? call->blocks == 0
-                   : kit_host->dim_value(shape, task->kernels->code.groups) != 0)
+            TRY(cuda_call_resize(call, &sizer, &changed));
+        if (called ? call->blocks == 0 : kit_sizer_value(&sizer, task->kernels->code.groups) != 0)
             return kit_host->fail(SHUNT_ERROR_UNSUPPORTED, "this shape needs other kernels");
-        if (changed && binding->aimed)
-            TRY(refresh(binding, call));
+        if (changed)
+            call->stale = true;
         call += called;
     }
     return SHUNT_OK;
 }
 
-shunt_status cuda_resize(void *binding, const shunt_shape *shape)
+/* Points the calls at this launch's memory. Those whose buffers moved become stale. */
+static void aim(struct cuda_binding *binding, const shunt_launch *launch)
 {
-    struct cuda_binding *bound = binding;
-
-    return ON_DEVICE(bound->program->device, resize(bound, shape));
-}
-
-static shunt_status aim_call(struct cuda_binding *binding, struct cuda_call *call,
-                             const shunt_launch *launch, bool always)
-{
-    bool moved = always;
-
-    for (size_t i = 0; i < call->address_count; i++)
-        moved |= remember(&call->addresses[i],
-                          kit_locate(binding->layout, launch, cuda_call_buffer(call, i)));
-    return moved ? refresh(binding, call) : SHUNT_OK;
-}
-
-/* Points the calls at this launch's memory. Only those whose buffers moved are touched. */
-static shunt_status aim(struct cuda_binding *binding, const shunt_launch *launch)
-{
-    const bool always = !binding->aimed;
     CUdeviceptr *port = binding->ports;
     bool moved = remember(port++, launch->scratch);
 
@@ -173,13 +172,16 @@ static shunt_status aim(struct cuda_binding *binding, const shunt_launch *launch
         moved |= remember(port++, launch->inputs[i]);
     for (size_t i = 0; i < binding->output_count; i++)
         moved |= remember(port++, launch->outputs[i]);
-    if (!moved && !always)
-        return SHUNT_OK;
-    binding->aimed = false;
-    for (size_t i = 0; i < binding->call_count; i++)
-        TRY(aim_call(binding, &binding->calls[i], launch, always));
+    if (!moved && binding->aimed)
+        return;
+    for (struct cuda_call *call = binding->calls; call < binding->calls + binding->call_count;
+         call++) {
+        call->stale |= !binding->aimed;
+        for (size_t i = 0; i < call->address_count; i++)
+            call->stale |= remember(&call->addresses[i],
+                                    kit_locate(binding->layout, launch, cuda_call_buffer(call, i)));
+    }
     binding->aimed = true;
-    return SHUNT_OK;
 }
 
 /* Recording costs about as much as RUNS_TO_RECORD replays save. So it waits for that many runs,
@@ -188,10 +190,20 @@ static bool is_worth_recording(struct cuda_binding *binding)
 {
     const bool repeats = atomic_exchange(&binding->program->latest, binding) == binding;
 
-    if (binding->recording.graph || binding->call_count < 2)
-        return binding->recording.graph;
+    if (binding->recordings->graph || binding->call_count < 2)
+        return binding->recordings->graph;
     binding->direct_runs += binding->direct_runs < RUNS_TO_RECORD;
     return binding->direct_runs >= (repeats ? 2 : RUNS_TO_RECORD);
+}
+
+static shunt_status replay(struct cuda_binding *binding, size_t first, size_t end, CUstream stream)
+{
+    struct cuda_recording *recording = &binding->recordings[first > 0];
+
+    TRY(refresh(binding, first, end));
+    if (!recording->graph)
+        TRY(cuda_record(recording, binding->calls + first, end - first, 1));
+    return DRIVER(cuGraphLaunch, recording->executable, stream);
 }
 
 static shunt_status enqueue(struct cuda_binding *binding, const shunt_launch *launch)
@@ -199,21 +211,24 @@ static shunt_status enqueue(struct cuda_binding *binding, const shunt_launch *la
     const shunt_scope *scope = binding->program->scope;
     CUstreamCaptureStatus capture;
 
-    TRY(aim(binding, launch));
+    aim(binding, launch);
     TRY(DRIVER(cuStreamIsCapturing, launch->stream, &capture));
 
     /* A caller who is capturing a graph of their own needs the kernels themselves. */
     if (!is_worth_recording(binding) || capture != CU_STREAM_CAPTURE_STATUS_NONE) {
-        for (size_t i = 0; i < binding->call_count; i++)
+        for (size_t i = 0; i < binding->call_count; i++) {
+            TRY(refresh(binding, i, i + 1));
             TRY(cuda_call_launch(&binding->calls[i], launch->stream, i > 0));
+        }
         return SHUNT_OK;
     }
-    if (!binding->recording.graph) {
-        TRY(cuda_record(&binding->recording, binding->calls, binding->call_count, 1));
+    if (!binding->recordings->graph)
         kit_host->count(scope, SHUNT_COUNT_RECORDINGS, 1);
-    }
     kit_host->count(scope, SHUNT_COUNT_REPLAYS, 1);
-    return DRIVER(cuGraphLaunch, binding->recording.executable, launch->stream);
+    TRY(replay(binding, 0, binding->head_count, launch->stream));
+    return binding->head_count < binding->call_count
+               ? replay(binding, binding->head_count, binding->call_count, launch->stream)
+               : SHUNT_OK;
 }
 
 shunt_status cuda_run(void *binding, const shunt_launch *launch)
@@ -234,7 +249,8 @@ static void hold_stream(void *binding)
 static shunt_status run_between_events(struct cuda_binding *binding, const shunt_launch *launch,
                                        CUevent *events)
 {
-    TRY(aim(binding, launch));
+    aim(binding, launch);
+    TRY(refresh(binding, 0, binding->call_count));
     for (size_t i = 0; i <= binding->call_count; i++)
         TRY(DRIVER(cuEventCreate, &events[i], CU_EVENT_DEFAULT));
     TRY(DRIVER(cuLaunchHostFunc, launch->stream, hold_stream, binding));

@@ -9,30 +9,30 @@ static bool has_map(const struct cuda_call *call)
     return call->task->gemm && call->program->engine == CUDA_WGMMA;
 }
 
-static bool take_size(int64_t *size, const shunt_shape *shape, shunt_dim dim)
+static bool take_size(int64_t *size, struct kit_sizer *sizer, shunt_dim dim)
 {
     const int64_t before = *size;
 
-    *size = kit_host->dim_value(shape, dim);
+    *size = kit_sizer_value(sizer, dim);
     return *size != before;
 }
 
 /* Says whether any size of the mapped operand has changed. */
-static bool size_map(struct cuda_call *call, const shunt_shape *shape)
+static bool size_map(struct cuda_call *call, struct kit_sizer *sizer)
 {
     const struct cuda_gemm *gemm = call->task->gemm;
-    bool changed = take_size(&call->a_offset, shape, gemm->a_offset);
+    bool changed = take_size(&call->a_offset, sizer, gemm->a_offset);
 
     for (size_t axis = 0; axis < 4; axis++) {
-        changed |= take_size(&call->a_dims[axis], shape, gemm->a_dims[axis]);
-        changed |= take_size(&call->a_strides[axis], shape, gemm->a_strides[axis]);
+        changed |= take_size(&call->a_dims[axis], sizer, gemm->a_dims[axis]);
+        changed |= take_size(&call->a_strides[axis], sizer, gemm->a_strides[axis]);
     }
     return changed;
 }
 
 shunt_status cuda_call_prepare(struct cuda_call *call, const struct cuda_program *program,
                                const struct cuda_task *task, const struct cuda_kernel *kernel,
-                               const shunt_shape *shape)
+                               struct kit_sizer *sizer)
 {
     const struct kit_kernel *code = &kernel->code;
 
@@ -56,15 +56,15 @@ shunt_status cuda_call_prepare(struct cuda_call *call, const struct cuda_program
         *parameter++ = &call->sizes[i];
     if (has_map(call)) {
         *parameter = &call->map;
-        size_map(call, shape);
+        size_map(call, sizer);
     }
-    return kit_kernel_bind(program->kit, code, shape, call->sizes, &call->blocks);
+    return kit_kernel_bind(program->kit, code, sizer, call->sizes, &call->blocks);
 }
 
-shunt_status cuda_call_resize(struct cuda_call *call, const shunt_shape *shape, bool *changed)
+shunt_status cuda_call_resize(struct cuda_call *call, struct kit_sizer *sizer, bool *changed)
 {
-    TRY(kit_kernel_resize(&call->kernel->code, shape, call->sizes, &call->blocks, changed));
-    *changed |= has_map(call) && size_map(call, shape);
+    TRY(kit_kernel_resize(&call->kernel->code, sizer, call->sizes, &call->blocks, changed));
+    *changed |= has_map(call) && size_map(call, sizer);
     return SHUNT_OK;
 }
 

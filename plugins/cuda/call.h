@@ -21,14 +21,15 @@ struct cuda_call {
     int64_t a_strides[4];
     int64_t a_offset;
     CUgraphNode node;
+    bool stale; /* its map and its node have yet to follow a change */
 };
 
 /* The call must not move afterwards. Clear it even if this fails. */
 shunt_status cuda_call_prepare(struct cuda_call *call, const struct cuda_program *program,
                                const struct cuda_task *task, const struct cuda_kernel *kernel,
-                               const shunt_shape *shape);
+                               struct kit_sizer *sizer);
 /* Gives the call another shape's sizes, and says whether they differ. */
-shunt_status cuda_call_resize(struct cuda_call *call, const shunt_shape *shape, bool *changed);
+shunt_status cuda_call_resize(struct cuda_call *call, struct kit_sizer *sizer, bool *changed);
 void cuda_call_clear(struct cuda_call *call);
 
 /* The buffer whose address belongs in addresses[index]. */

@@ -73,7 +73,8 @@ static shunt_status time_kernel(struct bench *bench, const struct cuda_task *tas
 {
     struct cuda_recording recording = {0};
     struct cuda_call call;
-    shunt_status status = cuda_call_prepare(&call, bench->program, task, kernel, NULL);
+    shunt_status status =
+        cuda_call_prepare(&call, bench->program, task, kernel, &(struct kit_sizer){0});
 
     if (status == SHUNT_OK)
         status = furnish(bench, &call);

@@ -4,6 +4,7 @@
 #include "memory.h"
 #include "pipeline.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -136,6 +137,16 @@ static void describe(VkInstance instance, VkPhysicalDevice physical,
     found(user, &info);
 }
 
+/* The loader unloads a driver with its last instance, and NVIDIA's fails to load after some dozens
+ * of times. So the first instance that finds a device lasts as long as the process. */
+static void retire_instance(VkInstance instance, bool has_devices)
+{
+    static _Atomic(VkInstance) kept;
+
+    if (!has_devices || !atomic_compare_exchange_strong(&kept, &(VkInstance){NULL}, instance))
+        vkDestroyInstance(instance, NULL);
+}
+
 shunt_status vulkan_devices(const shunt_scope *scope,
                             void (*found)(void *user, const shunt_device_info *info), void *user)
 {
@@ -146,7 +157,7 @@ shunt_status vulkan_devices(const shunt_scope *scope,
     for (uint32_t i = 0; i < list.count && status == SHUNT_OK; i++)
         describe(list.instance, list.devices[i], found, user);
     free(list.devices);
-    vkDestroyInstance(list.instance, NULL);
+    retire_instance(list.instance, status == SHUNT_OK);
     return status;
 }
 

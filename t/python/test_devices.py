@@ -17,6 +17,15 @@ def on_test_device(**settings: Any) -> shunt.Session:
 
 
 class Devices(Case):
+    def test_a_driver_outlasts_many_contexts(self) -> None:
+        if "vulkan:0" not in shunt.devices():
+            self.skipTest("vulkan has no device")
+        strict = {"dispatch.fallback": "error"}
+        for _ in range(50):
+            doubler = session(backends="vulkan", settings=strict, isolated=True)
+            self.same(doubler.run(["y"], {"x": ramp(2, 4)})[0], 2 * ramp(2, 4))
+            del doubler
+
     def test_an_output_feeds_another_model_without_leaving_the_device(self) -> None:
         first, second, x = on_test_device(), on_test_device(), ramp(2, 4)
         held = first.to_device(x, "near:0")

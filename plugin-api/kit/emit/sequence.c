@@ -246,17 +246,17 @@ static const struct kit_compiled *pick(const struct kit_sequence *sequence, size
     return best;
 }
 
-static shunt_status add_call(struct kit_calls *calls, size_t index, const shunt_shape *shape)
+static shunt_status add_call(struct kit_calls *calls, size_t index, struct kit_sizer *sizer)
 {
     const struct kit_program *program = calls->sequence->program;
     struct kit_call call = {.step = &program->steps[index],
-                            .compiled = pick(calls->sequence, index, shape)};
+                            .compiled = pick(calls->sequence, index, sizer->shape)};
     const struct kit_kernel *kernel = &call.compiled->kernel;
 
     call.sizes = calloc(kernel->size_count + 1, sizeof *call.sizes);
 
     shunt_status status = call.sizes
-                              ? kit_kernel_bind(program, kernel, shape, call.sizes, &call.groups)
+                              ? kit_kernel_bind(program, kernel, sizer, call.sizes, &call.groups)
                               : kit_out_of_memory();
 
     for (size_t i = 0; i < kernel->argument_count && status == SHUNT_OK; i++)
@@ -275,6 +275,7 @@ shunt_status kit_calls_create(const struct kit_sequence *sequence, const shunt_s
 {
     const struct kit_program *program = sequence->program;
     struct kit_calls *made = calloc(1, sizeof *made + program->step_count * sizeof *made->items);
+    struct kit_sizer sizer = {.shape = shape};
 
     if (!made)
         return kit_out_of_memory();
@@ -283,7 +284,7 @@ shunt_status kit_calls_create(const struct kit_sequence *sequence, const shunt_s
     shunt_status status = kit_binding_create(program, shape, &made->binding, scratch_bytes);
 
     for (size_t i = 0; i < program->step_count && status == SHUNT_OK; i++)
-        status = add_call(made, i, shape);
+        status = add_call(made, i, &sizer);
     if (status == SHUNT_OK)
         *calls = made;
     else
@@ -295,19 +296,20 @@ shunt_status kit_calls_resize(struct kit_calls *calls, const shunt_shape *shape)
 {
     const struct kit_program *program = calls->sequence->program;
     struct kit_call *call = calls->items;
+    struct kit_sizer sizer = {.shape = shape};
 
-    TRY(kit_binding_check(calls->binding, shape));
+    TRY(kit_binding_check(calls->binding, &sizer));
     for (size_t i = 0; i < program->step_count; i++) {
         const struct kit_kernel *first = &calls->sequence->steps[i].kernels->kernel;
         bool fits;
 
         if (call < calls->items + calls->count && call->step == &program->steps[i]) {
-            TRY(kit_kernel_resize(&call->compiled->kernel, shape, call->sizes, &call->groups,
+            TRY(kit_kernel_resize(&call->compiled->kernel, &sizer, call->sizes, &call->groups,
                                   &call->resized));
             fits = call->groups <= call->most_groups;
             call++;
         } else {
-            fits = kit_host->dim_value(shape, first->groups) == 0;
+            fits = kit_sizer_value(&sizer, first->groups) == 0;
         }
         if (!fits)
             return kit_host->fail(SHUNT_ERROR_UNSUPPORTED, "a step has outgrown the binding");

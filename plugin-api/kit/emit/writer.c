@@ -277,27 +277,27 @@ void kit_kernel_clear(struct kit_kernel *kernel)
 }
 
 shunt_status kit_kernel_bind(const struct kit_program *program, const struct kit_kernel *kernel,
-                             const shunt_shape *shape, int32_t *sizes, int64_t *groups)
+                             struct kit_sizer *sizer, int32_t *sizes, int64_t *groups)
 {
     for (size_t i = 0; i < kernel->argument_count; i++) {
         const int64_t elements =
-            kit_host->dim_value(shape, program->buffers[kernel->arguments[i].buffer].elements);
+            kit_sizer_value(sizer, program->buffers[kernel->arguments[i].buffer].elements);
 
         if (!fits_index(elements))
             return too_large(elements);
     }
-    return kit_kernel_resize(kernel, shape, sizes, groups, &(bool){false});
+    return kit_kernel_resize(kernel, sizer, sizes, groups, &(bool){false});
 }
 
-shunt_status kit_kernel_resize(const struct kit_kernel *kernel, const shunt_shape *shape,
+shunt_status kit_kernel_resize(const struct kit_kernel *kernel, struct kit_sizer *sizer,
                                int32_t *sizes, int64_t *groups, bool *changed)
 {
     const int64_t before = *groups;
 
-    *groups = kit_host->dim_value(shape, kernel->groups);
+    *groups = kit_sizer_value(sizer, kernel->groups);
     *changed = *groups != before;
     for (size_t i = 0; i < kernel->size_count; i++) {
-        const int64_t size = kit_host->dim_value(shape, kernel->sizes[i]);
+        const int64_t size = kit_sizer_value(sizer, kernel->sizes[i]);
 
         if (!fits_index(size))
             return too_large(size);
