@@ -86,6 +86,11 @@ def shunt(
     )
 
 
+def shunt_on_host(case: Case) -> Contender:
+    """A setting that no GPU reads gives it a context, and so counters, of its own."""
+    return shunt(case, {"backend.cpu.threads": str(case.threads + 1)}, host=True)
+
+
 def shunt_tuned(case: Case) -> Contender:
     """With the sizes fixed, as they are for the peers, and kernels timed at load."""
     graph = onnx.load(case.folder / "model.onnx", load_external_data=False).graph
@@ -218,7 +223,7 @@ CONTENDERS: dict[str, dict[str, Callable[[Case], Contender | None]]] = {
         "tuned": shunt_tuned,
         "eager": eager,
         "aotinductor": aotinductor,
-        "host": partial(shunt, host=True),
+        "host": shunt_on_host,
         "ncnn": ncnn_vulkan,
     },
     "opencl": {"shunt": shunt, "tuned": shunt_tuned, "eager": eager},
