@@ -5,12 +5,8 @@
 int main(int argc, char **argv)
 {
     static float pixels[3 * 224 * 224];
-    const shunt_tensor image = {.size = sizeof image,
-                                .dtype = SHUNT_F32,
-                                .rank = 4,
-                                .dims = (int64_t[]){1, 3, 224, 224},
-                                .data = pixels};
-    const shunt_tensor *logits = NULL;
+    const int64_t dims[] = {1, 3, 224, 224};
+    const shunt_tensor image = {sizeof image, SHUNT_F32, 4, dims, .data = pixels}, *logits = NULL;
     shunt_model *model = NULL;
     shunt_session *session = NULL;
 

@@ -1,7 +1,8 @@
 """Runs ONNX's node cases on each backend and on ONNX Runtime, and prints doc/conformance.md.
 
 Results are kept in the reports folder, and a case that has one is not run again. So a run that was
-stopped can be resumed. Delete the folder after a change to shunt.
+stopped can be resumed, and a backend's folder can come from another machine. Delete the folder
+after a change to shunt.
 """
 
 import argparse
@@ -28,7 +29,8 @@ This page is the output of `t/onnx/matrix.py`. [onnx.md](onnx.md#conformance) ha
 the reason for each case that `cpu` misses. These are the {count:,} node cases of ONNX {version}
 that are in scope. A backend runs them with `dispatch.fallback = error`, so it passes only those
 that it runs whole. ONNX Runtime declines a case by any error, often for its opset alone.
-Cases with random values count as wrong. A backend with no row here was not run.
+Cases with random values count as wrong, as do those whose expected values ONNX's own evaluator
+does not give.
 """
 
 
@@ -53,7 +55,8 @@ def cases_by_op(folder: Path) -> dict[str, list[Path]]:
 
 
 def recorded(reports: Path) -> dict[str, str]:
-    results = (case for path in reports.iterdir() for case in json.loads(path.read_text())["cases"])
+    files = reports.glob("*.json")
+    results = (case for path in files for case in json.loads(path.read_text())["cases"])
     return {c["name"]: c["outcome"] if c["outcome"] in OUTCOMES else "failed" for c in results}
 
 
@@ -69,6 +72,7 @@ def on_backend(backend: str, cases: list[Path], reports: Path, jobs: int) -> dic
         arguments = ["--report", str(unfinished), *map(str, batch)]
         subprocess.run(command + arguments, stdout=subprocess.DEVNULL, check=False)
         unfinished.rename(reports / f"{batch[0].name}.json")
+        (reports / "device.txt").write_text(device_of(backend))
     return recorded(reports)
 
 
@@ -128,8 +132,10 @@ def main() -> None:
     for backend in options.backends:
         cases = every[: len(ops)] if backend in options.sample else every
         outcomes = on_backend(backend, cases, options.reports / backend, options.jobs)
+        outcomes = {case.name: outcomes[case.name] for case in every if case.name in outcomes}
+        device = (options.reports / backend / "device.txt").read_text()
         method = "every case" if len(outcomes) == len(every) else "one or more cases of each op"
-        columns.append(Column(f"`{backend}`", f"{method}, on {device_of(backend)}", outcomes))
+        columns.append(Column(f"`{backend}`", f"{method}, on {device}", outcomes))
     outcomes = on_runtime(every, options.reports / "onnxruntime.txt")
     method = f"every case, on the CPU, with version {onnxruntime.__version__}"
     print_page(ops, [*columns, Column("ONNX Runtime", method, outcomes)])
