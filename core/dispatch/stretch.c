@@ -128,19 +128,28 @@ shunt_status plan_stretch(const shunt_session *session, struct plan *plan)
     return SHUNT_OK;
 }
 
-shunt_status step_resize(shunt_session *session, struct step *step, const shunt_shape *shape)
+static shunt_status rebind(shunt_session *session, struct step *step, const shunt_shape *shape)
 {
-    const struct device *device = step->segment->candidate->device;
-    const shunt_backend *backend = device->plugin->backend;
-    const shunt_status status = backend->resize && step->binding
-                                    ? backend->resize(step->binding, shape)
-                                    : SHUNT_ERROR_UNSUPPORTED;
-
-    if (status != SHUNT_ERROR_UNSUPPORTED)
-        return device_result(device, status, "resize a segment");
     TRY(lanes_wait(&session->lanes));
     step_unbind(step);
     return step_bind(session, step, shape);
+}
+
+shunt_status step_resize(shunt_session *session, const struct plan *plan, struct step *step)
+{
+    const struct device *device = step->segment->candidate->device;
+    const shunt_backend *backend = device->plugin->backend;
+    shunt_status status = backend->resize && step->binding
+                              ? backend->resize(step->binding, plan->shape)
+                              : SHUNT_ERROR_UNSUPPORTED;
+
+    /* A binding for one short step is soon outgrown, and the longest one may serve by now. */
+    if (status == SHUNT_ERROR_UNSUPPORTED && backend->resize) {
+        TRY(rebind(session, step, plan->longest));
+        status = backend->resize(step->binding, plan->shape);
+    }
+    return status == SHUNT_ERROR_UNSUPPORTED ? rebind(session, step, plan->shape)
+                                             : device_result(device, status, "resize a segment");
 }
 
 static shunt_status resize_slot(const struct plan *plan, struct slot *slot, bool *fits)
@@ -159,7 +168,7 @@ shunt_status plan_resize(shunt_session *session, struct plan *plan, bool *fits)
         struct step *step = &plan->steps[n];
 
         if (step->kind == STEP_SEGMENT)
-            TRY(step_resize(session, step, plan->shape));
+            TRY(step_resize(session, plan, step));
         for (size_t i = 0; i < step->slot_count; i++)
             TRY(resize_slot(plan, step->slots[i], fits));
         if (step->kind != STEP_SEGMENT) {

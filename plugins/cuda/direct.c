@@ -14,7 +14,7 @@ static const char row_source[] = {
 };
 
 enum { PANEL = 16, STEP = 32, FEW_ROWS = 8, MOST_SLICES = 16, LONGEST_STAGED = 16384 };
-enum { EARLY_BYTES = 16 << 20 };
+enum { MOST_ACROSS = 8, EARLY_BYTES = 16 << 20 };
 
 /* With no halves, it is for direct_row.cu. */
 struct schedule {
@@ -101,7 +101,7 @@ static struct schedule schedule_stream(const struct cuda_program *program,
     s.ahead = one_row ? (bits < 16 ? 64 : 128) / bits : bits == 4 ? 8 : 4;
     if (s.ahead > ceil_div(steps, s.slices))
         s.ahead = ceil_div(steps, s.slices * span) * span;
-    while (one_row && s.across * s.slices < MOST_SLICES &&
+    while (one_row && s.across < MOST_ACROSS && s.across * s.slices < MOST_SLICES &&
            panels >= 3 * s.across * program->device->multiprocessors)
         s.across *= 2;
     s.early_steps = early < steps ? early : steps;

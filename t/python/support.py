@@ -17,6 +17,19 @@ TWO_OUTPUTS = """(float[rows, 4] x) => (float[rows, 4] y, float[rows, 4] z) {
 }"""
 
 
+# The matmul's rows grow with the state.
+NORMED_PAST = """(float[n, 32] x, float[m, 32] past) => (float[32] y, float[k, 32] present) {
+    present = Concat<axis = 0>(past, x)
+    line = Constant<value = int64[1] {32}>()
+    gain = ConstantOfShape<value = float[1] {1}>(line)
+    weight = Constant<value = float[32, 32] {HALVES}>()
+    normed = SimplifiedLayerNormalization(past, gain)
+    product = MatMul(normed, weight)
+    rows = Constant<value = int64[1] {0}>()
+    y = ReduceSum<keepdims = 0>(product, rows)
+}""".replace("HALVES", ", ".join(["0.5"] * 32 * 32))
+
+
 def model(graph: str) -> bytes:
     """From ONNX's text syntax."""
     text = f'<ir_version: 10, opset_import: ["": 21]> graph {graph}'

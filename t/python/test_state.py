@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy
 import shunt
-from support import Case, ramp, session
+from support import NORMED_PAST, Case, ramp, session
 
 # `total` sums every row so far.
 GROWING = """(float[n, 2] x, float[m, 2] past) => (float[2] total, float[k, 2] present) {
@@ -23,6 +23,17 @@ class State(Case):
         total, present = model.run(None, {"x": x})
         self.assertIsNone(present)
         self.same(total, numpy.array(expected, "f"))
+
+    def test_a_matmul_of_the_whole_cache_is_right_at_every_length(self) -> None:
+        settings = {"state.tie": "present=past", "dispatch.fallback": "error"}
+        rows = numpy.cos(ramp(12, 32))
+        normed = rows / numpy.sqrt(numpy.mean(rows**2, 1, keepdims=True) + 1e-5)
+        for backend in {device.partition(":")[0] for device in shunt.devices()}:
+            model = session(NORMED_PAST, backends=backend, settings=settings)
+            for length in range(len(rows)):
+                (y,) = model.run(["y"], {"x": rows[length : length + 1]})
+                expected = numpy.full(32, normed[:length].sum() / 2)
+                numpy.testing.assert_allclose(y, expected, atol=1e-5, err_msg=backend)
 
     def test_tied_ports_name_each_other(self) -> None:
         model = summer()

@@ -3,7 +3,7 @@
 from typing import Any
 
 import shunt
-from support import Case, ramp, session
+from support import NORMED_PAST, Case, ramp, session
 
 
 class Producer:
@@ -27,6 +27,15 @@ def passer(stream: int | None) -> shunt.Session:
 
 
 class Streams(Case):
+    def test_steps_settle_on_one_graph_once_their_kernels_stay_the_same(self) -> None:
+        settings = {"state.tie": "present=past", "dispatch.precision": "fp16"}
+        model = session(NORMED_PAST, backends="cuda:1", settings=settings)
+        binds = []
+        for _ in range(30):
+            model.run(["y"], {"x": ramp(1, 32)})
+            binds.append(model.counters()["binds"])
+        self.assertEqual(binds[12], binds[-1])
+
     def test_a_producer_is_told_the_stream_and_its_memory_is_read_in_place(self) -> None:
         for stream, told in ((None, 1), (0, 1), (0x5000, 0x5000)):
             model = passer(stream)

@@ -125,6 +125,8 @@ void build_quantised(struct trial *trial)
          false},
         {"of one row of f16", false, SHUNT_F16, 1, 2312, 37, 4, 32, SHUNT_U8, PACKED_ZEROS, false,
          false},
+        {"of one row, by many words", false, SHUNT_F16, 1, 64, 51000, 4, 32, SHUNT_U8, NO_ZEROS,
+         false, false},
         {"of bytes, by f16", false, SHUNT_F16, 7, 104, 50, 8, 16, SHUNT_I8, PACKED_ZEROS, false,
          false},
         {"of f16, tiled", false, SHUNT_F16, 45, 328, 83, 4, 8, SHUNT_I8, NO_ZEROS, true, false},

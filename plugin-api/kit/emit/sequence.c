@@ -306,7 +306,8 @@ shunt_status kit_calls_resize(struct kit_calls *calls, const shunt_shape *shape)
         if (call < calls->items + calls->count && call->step == &program->steps[i]) {
             TRY(kit_kernel_resize(&call->compiled->kernel, &sizer, call->sizes, &call->groups,
                                   &call->resized));
-            fits = call->groups <= call->most_groups;
+            /* A norm that ceases to run leaves its work to other variants of its matmuls. */
+            fits = call->groups <= call->most_groups && (call->groups || !call->step->norm.folded);
             call++;
         } else {
             fits = kit_sizer_value(&sizer, first->groups) == 0;

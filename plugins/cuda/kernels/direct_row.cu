@@ -10,6 +10,8 @@
 #define STAGED (ROUNDS * ROUND_PIECES)
 #define OWN ((STAGED + WARPS * 32 - 1) / (WARPS * 32))
 
+static_assert(ACROSS * 4 <= 32, "one warp finishes every panel");
+
 typedef KIT_PACK(TYPE, 8) piece_type;
 
 /* Spreads the four pieces of a step over the banks. */
