@@ -128,9 +128,8 @@ void cpu_bind_window(struct cpu_binder *binder)
     const int64_t tasks =
         cpu_tasks_wanted(binder, 4 * (double)plan->pixels * (double)channels * (double)taps);
     plan->span_pixels = cpu_min(width, cpu_piece(width, TILE_POINTS / channels, CPU_RUN_PIXELS));
-    plan->task_pixels =
-        cpu_piece(plan->pixels, cpu_ceil_div(plan->pixels, tasks),
-                  plan->pixels / width >= binder->device->threads ? width : CPU_RUN_PIXELS);
+    plan->task_pixels = cpu_piece(plan->pixels, cpu_ceil_div(plan->pixels, tasks),
+                                  plan->pixels / width >= binder->threads ? width : CPU_RUN_PIXELS);
     cpu_epilogue_bind(binder, &plan->epilogue, plan->span_pixels, channels);
     cpu_add_job(binder, run_pixels, plan, cpu_ceil_div(plan->pixels, plan->task_pixels));
 }

@@ -36,6 +36,7 @@ plugins_cpu_la_SOURCES = \
 	plugins/cpu/access.h \
 	plugins/cpu/apply.c \
 	plugins/cpu/attention.c \
+	plugins/cpu/binding.h \
 	plugins/cpu/blocked.c \
 	plugins/cpu/chain.c \
 	plugins/cpu/chain.h \
@@ -61,6 +62,7 @@ plugins_cpu_la_SOURCES = \
 	plugins/cpu/program.c \
 	plugins/cpu/program.h \
 	plugins/cpu/rescale.c \
+	plugins/cpu/run.c \
 	plugins/cpu/slices.c \
 	plugins/cpu/slices.h \
 	plugins/cpu/values.h \

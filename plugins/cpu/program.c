@@ -1,59 +1,16 @@
-/* The life of a segment: compile, bind, run and release. */
-#include "slices.h"
+/* The life of a segment: compile, bind and release. */
+#include "binding.h"
 
 #include <stdalign.h>
 #include <stdlib.h>
-#include <time.h>
 
-#if defined(__x86_64__)
-#include <xmmintrin.h>
-#endif
-
-#define SHARED_BUFFERS 2
 #define TASKS_PER_THREAD 8
 /* Multiplications that take about as long as handing a task to another core. */
 #define LEAST_WORK 40000
 
-struct cpu_program {
-    const struct cpu_device *device;
-    struct kit_program *kit;
-    struct cpu_weights *weights; /* by step */
-};
-
 struct allocation {
     struct allocation *next;
     alignas(max_align_t) char memory[];
-};
-
-struct job {
-    struct job *next;
-    const struct kit_step *step;
-    cpu_task_fn *run;
-    const void *plan;
-    int64_t tasks;
-    int64_t shared_offsets[SHARED_BUFFERS];
-};
-
-/* The scratch block holds the kit's buffers, those of a slice, the shared ones, and then each
- * thread's part. */
-struct cpu_binding {
-    const struct cpu_program *program;
-    struct kit_binding *kit;
-    struct allocation *allocations;
-    struct job *jobs;
-    struct job **last_job;
-    struct cpu_slices slices;
-    size_t sliced_jobs; /* the first */
-    size_t job_count;
-    int64_t slice_start;
-    int64_t shared_offsets[SHARED_BUFFERS];
-    int64_t shared_start;
-    int64_t threads_start;
-    int64_t thread_bytes;
-    char **buffers;
-    char *scratch;
-    const struct job *running;
-    atomic_bool bad_index;
 };
 
 void *cpu_allocate(struct cpu_binder *binder, size_t count, size_t size)
@@ -124,7 +81,7 @@ int64_t cpu_piece(int64_t total, int64_t most, int64_t unit)
 
 int64_t cpu_tasks_wanted(const struct cpu_binder *binder, double work)
 {
-    const int64_t threads = binder->device->threads;
+    const int64_t threads = binder->threads;
     const int64_t most = threads > 1 ? threads * TASKS_PER_THREAD : 1;
 
     return work / LEAST_WORK < (double)most ? (int64_t)(work / LEAST_WORK) + 1 : most;
@@ -220,36 +177,61 @@ static void bind_step(struct cpu_binder *binder)
         by_method[binder->weights->method](binder);
 }
 
+/* Returns the bytes that the steps' threads share. */
+static int64_t bind_range(struct cpu_binder *binder, const struct kit_step *steps, size_t first,
+                          size_t end)
+{
+    struct cpu_binding *binding = binder->binding;
+    int64_t shared_bytes = 0;
+
+    for (size_t i = first; !binder->failed && i < end; i++) {
+        binder->step = &steps[i];
+        binder->weights = &binding->program->weights[i];
+        binder->thread_bytes = binder->staged_bytes = 0;
+        binder->staged_count = 0;
+        bind_step(binder);
+        binding->thread_bytes = cpu_max(binding->thread_bytes, binder->thread_bytes);
+        shared_bytes = cpu_max(shared_bytes, binder->staged_bytes);
+    }
+    return shared_bytes;
+}
+
 static shunt_status bind_steps(struct cpu_binding *binding, const shunt_shape *shape,
                                uint64_t *scratch_bytes)
 {
-    const struct cpu_program *program = binding->program;
-    const struct kit_program *kit = program->kit;
-    struct cpu_binder binder = {.device = program->device, .shape = shape, .binding = binding};
-    int64_t shared_bytes = 0;
+    const struct cpu_device *device = binding->program->device;
+    const struct kit_program *kit = binding->program->kit;
+    struct cpu_binder binder = {
+        .device = device, .threads = device->threads, .shape = shape, .binding = binding};
+    const struct cpu_slices *slices = &binding->slices;
     int64_t total = 0;
 
     binding->last_job = &binding->jobs;
-    binding->buffers = cpu_allocate(&binder, kit->buffer_count + SHARED_BUFFERS, sizeof(char *));
     binding->slices = cpu_plan_slices(&binder, kit);
-    for (size_t i = 0; !binder.failed && i < kit->step_count; i++) {
-        const bool sliced = i < binding->slices.step_count;
 
-        binder.step = sliced ? &binding->slices.steps[i] : &kit->steps[i];
-        binder.weights = &program->weights[i];
-        binder.thread_bytes = binder.staged_bytes = 0;
-        binder.staged_count = 0;
-        bind_step(&binder);
-        if (sliced)
-            binding->sliced_jobs = binding->job_count;
-        binding->thread_bytes = cpu_max(binding->thread_bytes, binder.thread_bytes);
-        shared_bytes = cpu_max(shared_bytes, binder.staged_bytes);
-    }
+    const int64_t crews = slices->apart ? device->threads : 1;
+
+    binding->buffers =
+        cpu_allocate(&binder, (size_t)crews, (kit->buffer_count + SHARED_BUFFERS) * sizeof(char *));
+    binder.threads = device->threads / crews;
+    extend(&binder, &binding->crew_bytes, 1, 1, slices->local_bytes);
+    binding->shared_start = extend(&binder, &binding->crew_bytes,
+                                   bind_range(&binder, slices->steps, 0, slices->step_count), 1, 1);
+    binding->sliced_jobs = binding->job_count;
+    binder.threads = device->threads;
+
+    const int64_t shared_bytes =
+        bind_range(&binder, kit->steps, slices->step_count, kit->step_count);
+
     extend(&binder, &total, 1, 1, *scratch_bytes);
-    binding->slice_start = extend(&binder, &total, 1, 1, binding->slices.local_bytes);
-    binding->shared_start = extend(&binder, &total, shared_bytes, 1, 1);
-    binding->threads_start =
-        extend(&binder, &total, program->device->threads, binding->thread_bytes, 1);
+
+    /* The crews are done by the time that the other steps run, so those share their memory. */
+    int64_t whole_end = total;
+
+    extend(&binder, &whole_end, shared_bytes, 1, 1);
+    binding->crews_start = extend(&binder, &total, crews, binding->crew_bytes, 1);
+    total = cpu_max(total, whole_end);
+    binding->threads_start = extend(&binder, &total, device->threads, binding->thread_bytes, 1);
     if (binder.failed)
         return kit_host->fail(SHUNT_ERROR_MEMORY, "no memory to prepare a segment for this shape");
     *scratch_bytes = (uint64_t)total;
@@ -273,122 +255,6 @@ shunt_status cpu_bind(void *compiled, const shunt_shape *shape, void **bound,
     else
         *bound = binding;
     return status;
-}
-
-/* Subnormal numbers slow x86 multipliers many times over, so the heavy steps take them as zero. */
-static void run_tasks(void *user, size_t thread, struct cpu_share *share)
-{
-    struct cpu_binding *binding = user;
-    const struct job *job = binding->running;
-    struct cpu_context context = {
-        .kernels = binding->program->device->kernels,
-        .bytes = binding->program->device->bytes,
-        .buffers = binding->buffers,
-        .scratch = binding->scratch + binding->threads_start + thread * binding->thread_bytes,
-        .kept = {-1, -1},
-        .bad_index = &binding->bad_index,
-    };
-    int64_t task;
-
-#if defined(__x86_64__)
-    const enum kit_step_kind kind = job->step->kind;
-    const unsigned flush_inputs_and_results = 0x8040;
-    const unsigned before = _mm_getcsr();
-    const bool heavy = kind == KIT_MATMUL || kind == KIT_CONV || kind == KIT_ATTENTION;
-
-    _mm_setcsr(_MM_MASK_MASK | (heavy ? flush_inputs_and_results : 0));
-#endif
-    while (cpu_share_take(share, &task))
-        job->run(job->plan, &context, task);
-#if defined(__x86_64__)
-    _mm_setcsr(before);
-#endif
-}
-
-static char *address(shunt_buffer buffer)
-{
-    return buffer.handle ? (char *)buffer.handle + buffer.offset : NULL;
-}
-
-static double milliseconds(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
-struct runner {
-    struct cpu_binding *binding;
-    const shunt_launch *launch;
-    shunt_span_fn *span; /* may be NULL */
-    void *user;
-    double origin;
-    const struct job *next;
-};
-
-static shunt_status run_jobs(struct runner *runner, size_t count)
-{
-    struct cpu_binding *binding = runner->binding;
-    const size_t buffer_count = binding->program->kit->buffer_count;
-
-    for (; count > 0; count--, runner->next = runner->next->next) {
-        const struct job *job = runner->next;
-        const double start = runner->span ? milliseconds() : 0;
-
-        TRY(shunt_launch_poll(runner->launch));
-        for (size_t i = 0; i < SHARED_BUFFERS; i++)
-            binding->buffers[buffer_count + i] =
-                binding->scratch + binding->shared_start + job->shared_offsets[i];
-        binding->running = job;
-        cpu_workers_run(binding->program->device->workers, job->tasks, run_tasks, binding);
-        if (atomic_exchange(&binding->bad_index, false))
-            return kit_host->fail(SHUNT_ERROR_ARGUMENT, "an index is out of range in \"%s\"",
-                                  job->step->label);
-        if (runner->span)
-            runner->span(runner->user, job->step->label, start - runner->origin,
-                         milliseconds() - start);
-    }
-    return SHUNT_OK;
-}
-
-static void locate_buffers(struct cpu_binding *binding, const shunt_launch *launch)
-{
-    for (size_t i = 0; i < binding->program->kit->buffer_count; i++)
-        binding->buffers[i] = address(kit_locate(binding->kit, launch, i));
-}
-
-static void move_to_slice(struct cpu_binding *binding, int64_t slice)
-{
-    for (size_t i = 0; i < binding->program->kit->buffer_count; i++) {
-        const struct cpu_sliced_buffer *buffer = &binding->slices.buffers[i];
-
-        if (buffer->is_local)
-            binding->buffers[i] = binding->scratch + binding->slice_start + buffer->offset;
-        else if (buffer->pitch && binding->buffers[i])
-            binding->buffers[i] += slice * buffer->pitch;
-    }
-}
-
-shunt_status cpu_profile(void *bound, const shunt_launch *launch, shunt_span_fn *span, void *user)
-{
-    struct cpu_binding *binding = bound;
-    struct runner runner = {binding, launch, span, user, span ? milliseconds() : 0, binding->jobs};
-
-    binding->scratch = address(launch->scratch);
-    for (int64_t slice = 0; binding->sliced_jobs && slice < binding->slices.count; slice++) {
-        locate_buffers(binding, launch);
-        move_to_slice(binding, slice);
-        runner.next = binding->jobs;
-        TRY(run_jobs(&runner, binding->sliced_jobs));
-    }
-    locate_buffers(binding, launch);
-    return run_jobs(&runner, binding->job_count - binding->sliced_jobs);
-}
-
-shunt_status cpu_run(void *binding, const shunt_launch *launch)
-{
-    return cpu_profile(binding, launch, NULL, NULL);
 }
 
 void cpu_release(void *compiled, void *bound)

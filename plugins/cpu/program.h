@@ -50,6 +50,7 @@ typedef void cpu_task_fn(const void *plan, struct cpu_context *context, int64_t 
 /* Gathers one step's jobs. A failure sticks to it, so a step checks only what it dereferences. */
 struct cpu_binder {
     const struct cpu_device *device;
+    int64_t threads; /* that will share the step */
     const shunt_shape *shape;
     const struct kit_step *step;
     const struct cpu_weights *weights;

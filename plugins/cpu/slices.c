@@ -18,6 +18,7 @@ struct slicer {
     struct cpu_binder *binder;
     const struct kit_program *program;
     int64_t count;
+    int64_t threads; /* that share a slice */
     struct use *uses;
 };
 
@@ -37,11 +38,12 @@ static double stored_bytes(const struct slicer *slicer, const struct kit_step *s
     return bytes;
 }
 
-/* The fewest slices in which each conv's result stays in cache. */
-static int64_t count_slices(const struct slicer *slicer)
+/* The fewest slices in which each conv's result stays in cache: if the batch divides evenly, some
+ * for each thread. */
+static void count_slices(struct slicer *slicer)
 {
     const struct kit_program *program = slicer->program;
-    const double cached = (double)slicer->binder->device->threads * CACHED_BYTES;
+    const int64_t threads = slicer->binder->threads;
     int64_t images = 0;
     double largest = 0;
 
@@ -52,10 +54,17 @@ static int64_t count_slices(const struct slicer *slicer)
         images = images ? images : cpu_value(slicer->binder, step->operands[0].dims[0]);
         largest = stored_bytes(slicer, step) > largest ? stored_bytes(slicer, step) : largest;
     }
-    for (int64_t count = 1; count < images; count++)
-        if (images % count == 0 && largest <= cached * (double)count)
-            return count;
-    return images;
+    if (largest <= (double)threads * CACHED_BYTES || images < 2)
+        return;
+
+    const int64_t crews = images % threads == 0 ? threads : 1;
+
+    slicer->threads = threads / crews;
+    slicer->count = crews;
+    while (slicer->count < images &&
+           (images % slicer->count ||
+            largest > (double)(slicer->threads * slicer->count) * CACHED_BYTES))
+        slicer->count += crews;
 }
 
 /* False if slices of the buffer's views would then depend on each other. */
@@ -168,8 +177,7 @@ static size_t count_gainful_steps(struct slicer *slicer)
             step.kind == KIT_CONV ? buffer_bytes(slicer, step.operands[1].buffer) : 0;
 
         gain += 2 * stored_bytes(slicer, &step) -
-                (double)slicer->count *
-                    (double)(weights + slicer->binder->device->threads * START_BYTES);
+                (double)slicer->count * (double)(weights + slicer->threads * START_BYTES);
         if (gain > best) {
             best = gain;
             count = i + 1;
@@ -237,15 +245,19 @@ static void place_buffers(struct slicer *slicer, struct cpu_slices *slices)
 
 struct cpu_slices cpu_plan_slices(struct cpu_binder *binder, const struct kit_program *program)
 {
-    struct slicer slicer = {.binder = binder, .program = program};
-    struct cpu_slices slices = {.count = program->decodes ? 1 : count_slices(&slicer)};
+    struct slicer slicer = {.binder = binder, .program = program, .count = 1};
 
-    slicer.count = slices.count;
+    if (!program->decodes)
+        count_slices(&slicer);
+
+    struct cpu_slices slices = {.count = slicer.count};
+
     if (slices.count > 1)
         slicer.uses = cpu_allocate(binder, program->buffer_count, sizeof *slicer.uses);
     if (!slicer.uses)
         return slices;
     slices.step_count = count_gainful_steps(&slicer);
+    slices.apart = slices.step_count && slicer.threads < binder->threads;
 
     struct kit_step *steps = copy_of(&slicer, program->steps, slices.step_count, sizeof *steps);
 

@@ -14,7 +14,8 @@ struct cpu_sliced_buffer {
 
 struct cpu_slices {
     int64_t count;
-    size_t step_count;            /* the program's first; 0 where slicing gains nothing */
+    bool apart;        /* each thread takes whole slices, and so never waits for another */
+    size_t step_count; /* the program's first; 0 where slicing gains nothing */
     const struct kit_step *steps; /* as they are for one slice */
     const struct cpu_sliced_buffer *buffers;
     uint64_t local_bytes;

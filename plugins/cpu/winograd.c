@@ -119,8 +119,8 @@ void cpu_bind_winograd(struct cpu_binder *binder)
         plan->grid[i] = cpu_ceil_div(plan->image.slide.output[i], plan->edge);
     plan->tiles = plan->image.count * plan->grid[0] * plan->grid[1];
     plan->task_tiles = cpu_piece(
-        plan->tiles,
-        cpu_min(MOST_TILES, cpu_ceil_div(plan->tiles * plan->panels, binder->device->threads)), 1);
+        plan->tiles, cpu_min(MOST_TILES, cpu_ceil_div(plan->tiles * plan->panels, binder->threads)),
+        1);
 
     const int64_t points = (int64_t)(plan->edge + 2) * (plan->edge + 2);
     plan->input_pitch = plan->task_tiles * plan->image.channels + PLANE_GAP;

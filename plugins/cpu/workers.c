@@ -153,7 +153,7 @@ static void wake_all(struct cpu_workers *workers)
 void cpu_workers_run(struct cpu_workers *workers, int64_t tasks, cpu_work_fn *work, void *user)
 {
     struct cpu_share share = {.workers = workers};
-    const int64_t count = (int64_t)workers->count;
+    const int64_t count = workers ? (int64_t)workers->count : 1;
     int64_t end = 0;
     unsigned spins = 0;
 

@@ -17,7 +17,7 @@ shunt_status cpu_workers_create(size_t threads, struct cpu_workers **created);
 void cpu_workers_destroy(struct cpu_workers *workers);
 
 /* Returns when every task is done. Any number of threads may call it at once: the pool helps one
- * of them, and the others work alone. */
+ * of them, and the others work alone, as does one that gives no pool. */
 void cpu_workers_run(struct cpu_workers *workers, int64_t tasks, cpu_work_fn *work, void *user);
 
 bool cpu_share_take(struct cpu_share *share, int64_t *task);

@@ -31,6 +31,9 @@ def slices() -> Iterator[Case]:
     }.items():
         body = f"{first} {body} y = MaxPool<kernel_shape = [9, 9], strides = [9, 9]>(c)"
         yield Case(f"slices-{name}", body, {"x": noise(6, 3, 64, 64)}, constants, on_runtime)
+        if name == "squeeze":
+            # Two threads cannot each take half of these, so they share every slice.
+            yield Case("slices-of_nine", body, {"x": noise(9, 3, 64, 64)}, constants, on_runtime)
 
 
 def gates() -> Iterator[Case]:
