@@ -21,6 +21,7 @@ shunt_status kit_program_create(const shunt_scope *scope, const shunt_graph *seg
     state->alarm = KIT_NO_BUFFER;
     state->program.scope = scope;
     state->program.graph = segment;
+    state->program.max_buffers = target->max_buffers ? target->max_buffers : SIZE_MAX;
     state->program.max_buffer_bytes =
         target->max_buffer_bytes ? target->max_buffer_bytes : UINT64_MAX;
 

@@ -199,6 +199,7 @@ struct kit_target {
 struct kit_program {
     const shunt_scope *scope;
     const shunt_graph *graph;
+    size_t max_buffers;
     uint64_t max_buffer_bytes;
     bool decodes; /* it updates a cache, so its bindings are likely to be resized */
     size_t step_count;

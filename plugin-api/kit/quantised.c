@@ -215,9 +215,11 @@ static shunt_status choose_scale_dtype(struct kit_program *program, const struct
         return SHUNT_OK;
 
     float *column = calloc((size_t)reader.length + 1, sizeof *column);
-    shunt_status status = column ? SHUNT_OK : kit_out_of_memory();
+    shunt_status status = SHUNT_OK;
     bool fits = true;
 
+    if (!column)
+        return kit_out_of_memory();
     for (int64_t row = 0; !status && fits && row < scales->dims[1]; row++) {
         float largest = 0;
 

@@ -177,8 +177,8 @@ static shunt_status add_streams(struct cuda_program *program, const struct kit_s
 shunt_status cuda_blocks_add(struct cuda_program *program, const struct kit_step *step)
 {
     /* The largest tile needs about this many rows to give each multiprocessor two blocks. */
-    const int64_t many_rows =
-        64 * ceil_div(2 * program->device->multiprocessors, ceil_div(step->chain.columns, 256));
+    const int64_t many_rows = 64 * ceil_div(INT64_C(2) * program->device->multiprocessors,
+                                            ceil_div(step->chain.columns, 256));
     const shunt_dim many = has_more_rows(program, step, many_rows);
     struct kit_blocks blocks;
     const struct weights weights = {.blocks = &blocks};

@@ -74,7 +74,8 @@ struct kit_grid kit_generate_node(struct kit_writer *writer, const struct kit_st
     if (op == SHUNT_OP_SCATTER) {
         define_operand(writer, "INDICES", &step->operands[1], false);
         define_operand(writer, "UPDATES", &step->operands[2], false);
-        kit_write(writer, "#define ALARM %s\n", kit_alarm_pointer(writer).text);
+        if (step->operand_count < writer->program->max_buffers)
+            kit_write(writer, "#define ALARM %s\n", kit_alarm_pointer(writer).text);
         kit_define(writer, "SLAB", SLAB);
         /* The first slab checks the indices, so there is one even with no rows. */
         items =

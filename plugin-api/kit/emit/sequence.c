@@ -60,7 +60,7 @@ shunt_status kit_sequence_supports(const struct kit_compiler *compiler, const sh
                                    const shunt_node *node)
 {
     const shunt_node_info *info = kit_host->node_info(node);
-    size_t buffers = info->op == SHUNT_OP_GATHER || info->op == SHUNT_OP_SCATTER; /* the alarm */
+    size_t buffers = info->op == SHUNT_OP_GATHER; /* the alarm, which a scatter can do without */
 
     TRY(kit_supports(graph, node));
     for (size_t i = 0; i < info->input_count + info->output_count; i++) {
