@@ -261,7 +261,8 @@ def export(
         output_names=["last_hidden_state", "pooler_output"] if text else ["logits"],
         verbose=False,
     )
-    with warnings.catch_warnings():
+    # A trace with gradients keeps every activation, which is too much for the largest model.
+    with warnings.catch_warnings(), torch.set_grad_enabled(name not in TIMED_ONLY):
         warnings.simplefilter("ignore")
         if exporter == "dynamo":
             shapes = [axes] * len(inputs) if axes else None
