@@ -57,9 +57,7 @@ static shunt_dim goes_in_parts(const struct lowering *lowering, const struct ope
         (shunt_dim_is_constant(keys) && keys <= PART_KEYS) || operands[QUERY].dims[HEAD] <= 0 ||
         !is_in_pieces(lowering, &operands[KEY]) || !is_in_pieces(lowering, &operands[VALUE]))
         return 0;
-    return kit_dim(program, SHUNT_DIM_MIN, 1,
-                   kit_dim(program, SHUNT_DIM_MAX, 0,
-                           kit_dim(program, SHUNT_DIM_SUB, FEW_QUERIES + 1, queries)));
+    return kit_dim(program, SHUNT_DIM_SUB, 1, kit_dim_exceeds(program, queries, FEW_QUERIES));
 }
 
 static struct operand records_operand(struct lowering *lowering, const struct operand *operands)
