@@ -11,6 +11,7 @@
 
 #define INFINITE __int_as_float(0x7f800000)
 #define LOG2_E 1.44269504089f
+#define PAIR KIT_TYPE(OPERAND_TYPE)::encode_pair
 
 /* Without a mask, a positive scale can wait and share the exponent's multiplication. */
 #define SCALE_LATE (!MASKED && SCALE_POSITIVE)
@@ -63,14 +64,6 @@ KIT_FUNCTION void await_tile()
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 #endif
     __syncthreads();
-}
-
-KIT_FUNCTION unsigned pack_pair(float low, float high)
-{
-    unsigned pair;
-
-    asm("cvt.rn." OPERAND "x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-    return pair;
 }
 
 KIT_FUNCTION float power_of_two(float exponent)
@@ -215,8 +208,8 @@ KIT_FUNCTION void round_weights(const float *from, unsigned (&weights)[4], progr
 {
 #pragma unroll
     for (int i = 0; i < 4; i++)
-        weights[i] = pack_pair(from[2 * i], from[2 * i + 1]);
-    multiply_blocks(state.total, weights, pack_pair(1.0f, 1.0f), pack_pair(1.0f, 1.0f));
+        weights[i] = PAIR(from[2 * i], from[2 * i + 1]);
+    multiply_blocks(state.total, weights, PAIR(1.0f, 1.0f), PAIR(1.0f, 1.0f));
 }
 
 /* The result passes through the warp's rows of shared memory, to leave in 16-byte pieces. */
@@ -233,9 +226,8 @@ KIT_FUNCTION void store_results(KIT_PARAMETERS, station at, const progress &stat
 
 #pragma unroll
         for (int i = 0; i < pieces; i++)
-            *(unsigned *)(rows + (half * 8 + lane / 4) * Q_PITCH + i * 16 + lane % 4 * 4) =
-                pack_pair(state.sums[i * 4 + half * 2] * share,
-                          state.sums[i * 4 + half * 2 + 1] * share);
+            *(unsigned *)(rows + (half * 8 + lane / 4) * Q_PITCH + i * 16 + lane % 4 * 4) = PAIR(
+                state.sums[i * 4 + half * 2] * share, state.sums[i * 4 + half * 2 + 1] * share);
     }
     __syncwarp();
 #pragma unroll

@@ -8,13 +8,6 @@
 #define DEPTH_PIECES (DEPTH / 8)
 #define ALL_PANELS ((COLUMNS + 15) / 16)
 
-KIT_FUNCTION void prefetch(const void *from, int bytes)
-{
-#if __CUDA_ARCH__ >= 900
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes) : "memory");
-#endif
-}
-
 #ifdef CODES
 
 struct weights {
@@ -52,9 +45,9 @@ KIT_FUNCTION void prefetch_panel(KIT_PARAMETERS, int panel, int steps)
     const int lane = threadIdx.x % 32;
 
     if (lane == 0)
-        prefetch(CODES + panel * WORDS * 16, min(steps * BITS, WORDS) * 64);
+        prefetch_bytes(CODES + panel * WORDS * 16, min(steps * BITS, WORDS) * 64);
     if (lane == 1)
-        prefetch(SCALES + panel * BLOCKS * 16, BLOCKS * 16 * sizeof *SCALES);
+        prefetch_bytes(SCALES + panel * BLOCKS * 16, BLOCKS * 16 * sizeof *SCALES);
 }
 
 #if IN_HALVES
@@ -143,7 +136,7 @@ KIT_FUNCTION void share_block(weights &, const weights &)
 KIT_FUNCTION void prefetch_panel(KIT_PARAMETERS, int panel, int steps)
 {
     for (int block = threadIdx.x % 32; block < (steps + 1) / 2; block += 32)
-        prefetch(line_of(KIT_ARGUMENTS, block, panel * 16), 16 * 128);
+        prefetch_bytes(line_of(KIT_ARGUMENTS, block, panel * 16), 16 * 128);
 }
 
 KIT_FUNCTION void expand(const weights &from, int side, unsigned (&pairs)[4])

@@ -50,11 +50,6 @@ KIT_FUNCTION void copy_bytes(unsigned to, const void *from, int bytes, unsigned 
                  : "memory");
 }
 
-KIT_FUNCTION void prefetch_bytes(const void *from, int bytes)
-{
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes) : "memory");
-}
-
 KIT_FUNCTION void copy_box(unsigned to, const tensor_map *map, int depth, int row, int batch,
                            unsigned barrier)
 {

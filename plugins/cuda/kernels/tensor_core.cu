@@ -1,5 +1,5 @@
 /* Asynchronous copies and warp-wide matrix instructions, for compute capability 8.0 and up.
- * OPERAND is "f16", "bf16" or "tf32", and ELEMENT_BYTES is its size. */
+ * OPERAND is "f16", "bf16" or "tf32", OPERAND_TYPE its dtype and ELEMENT_BYTES its size. */
 
 extern __shared__ __align__(1024) unsigned char shared_memory[];
 
@@ -25,6 +25,13 @@ template <int pending>
 KIT_FUNCTION void copy_wait()
 {
     asm volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory");
+}
+
+KIT_FUNCTION void prefetch_bytes(const void *from, int bytes)
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from), "r"(bytes) : "memory");
+#endif
 }
 
 /* Four 8 x 16-byte blocks; each lane gives the address of one row. */
