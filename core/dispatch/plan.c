@@ -191,7 +191,7 @@ static shunt_status add_segment(struct builder *builder, const struct segment *s
     /* A backend that binds each step anew may lay a shorter one out less tightly. */
     scratch->room =
         scratch->bytes + (segment->scope.plugin->backend->resize ? 0 : scratch->bytes / 8);
-    return step_resize(builder->session, plan, step);
+    return step_resize(builder->session, plan, step, true);
 }
 
 /* Gathers a strided input into `dense`, or scatters `dense` into a strided output. */

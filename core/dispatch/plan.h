@@ -101,7 +101,9 @@ void step_unbind(struct step *step);
 shunt_status plan_stretch(const shunt_session *session, struct plan *plan);
 /* Brings the steps of such a plan to its shape. Clears `fits` if the plan is too small for that. */
 shunt_status plan_resize(shunt_session *session, struct plan *plan, bool *fits);
-shunt_status step_resize(shunt_session *session, const struct plan *plan, struct step *step);
+/* `is_longest` says that the step has just been bound for the plan's longest shape. */
+shunt_status step_resize(shunt_session *session, const struct plan *plan, struct step *step,
+                         bool is_longest);
 
 /* What the indices are made from, if that holds the same numbers; else NULL. */
 const shunt_value *indices_source(const shunt_value *indices);

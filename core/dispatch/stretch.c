@@ -135,7 +135,8 @@ static shunt_status rebind(shunt_session *session, struct step *step, const shun
     return step_bind(session, step, shape);
 }
 
-shunt_status step_resize(shunt_session *session, const struct plan *plan, struct step *step)
+shunt_status step_resize(shunt_session *session, const struct plan *plan, struct step *step,
+                         bool is_longest)
 {
     const struct device *device = step->segment->candidate->device;
     const shunt_backend *backend = device->plugin->backend;
@@ -144,7 +145,7 @@ shunt_status step_resize(shunt_session *session, const struct plan *plan, struct
                               : SHUNT_ERROR_UNSUPPORTED;
 
     /* A binding for one short step is soon outgrown, and the longest one may serve by now. */
-    if (status == SHUNT_ERROR_UNSUPPORTED && backend->resize) {
+    if (status == SHUNT_ERROR_UNSUPPORTED && backend->resize && !is_longest) {
         TRY(rebind(session, step, plan->longest));
         status = backend->resize(step->binding, plan->shape);
     }
@@ -168,7 +169,7 @@ shunt_status plan_resize(shunt_session *session, struct plan *plan, bool *fits)
         struct step *step = &plan->steps[n];
 
         if (step->kind == STEP_SEGMENT)
-            TRY(step_resize(session, plan, step));
+            TRY(step_resize(session, plan, step, false));
         for (size_t i = 0; i < step->slot_count; i++)
             TRY(resize_slot(plan, step->slots[i], fits));
         if (step->kind != STEP_SEGMENT) {
