@@ -38,7 +38,7 @@ Row = dict[str, dict[str, float]]
 def is_prepared(case: Case, names: list[str]) -> bool:
     """Whether the slowest work is done. `measure` would do the rest."""
     return (case.folder / "test_data_set_1").exists() and (
-        "aotinductor" not in names or (case.folder / "aotinductor.pt2").exists()
+        "aotinductor" not in names or case.package.exists()
     )
 
 

@@ -34,6 +34,11 @@ class Case:
     def is_half(self) -> bool:
         return self.backend in ("cuda", "vulkan")
 
+    @property
+    def package(self) -> Path:
+        """AOTInductor's, which is for one precision."""
+        return self.folder / f"aotinductor-{'fp16' if self.is_half else 'fp32'}.pt2"
+
     def tensors(self, kind: str, data_set: int = 0) -> list[Tensor]:
         files = sorted((self.folder / f"test_data_set_{data_set}").glob(f"{kind}_*.pb"))
         return [torch.tensor(numpy_helper.to_array(onnx.load_tensor(file))) for file in files]
@@ -110,10 +115,14 @@ def for_gpu(case: Case, tensor: Tensor) -> Tensor:
     return tensor.to("cuda", torch.float16, memory_format=layout)
 
 
-def gpu_module(case: Case) -> Any:
-    """In the layout that cuDNN is fastest in: channels last for fp16, and first for fp32."""
+def configure_torch() -> None:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+
+
+def gpu_module(case: Case) -> Any:
+    """In the layout that cuDNN is fastest in: channels last for fp16, and first for fp32."""
+    configure_torch()
     module = torch.load(case.folder / "module.pt", weights_only=False).cuda()
     return module.to(torch.float16, memory_format=torch.channels_last) if case.is_half else module
 
@@ -142,19 +151,18 @@ def eager(case: Case) -> Contender:
 
 
 def aotinductor(case: Case) -> Contender:
-    package = case.folder / "aotinductor.pt2"
-    if not package.exists():
+    configure_torch()
+    if not case.package.exists():
         inputs = tuple(for_gpu(case, tensor) for tensor in case.tensors("input"))
-        unfinished = case.folder / "partial.pt2"
+        unfinished = case.package.with_suffix(".partial.pt2")
         with torch.no_grad():
             torch._inductor.aoti_compile_and_package(
                 torch.export.export(gpu_module(case), inputs),
                 package_path=str(unfinished),
                 inductor_configs={"freezing": True},
             )
-        os.rename(unfinished, package)
-    torch.backends.cudnn.benchmark = True
-    loaded = torch._inductor.aoti_load_package(str(package), run_single_threaded=True)
+        os.rename(unfinished, case.package)
+    loaded = torch._inductor.aoti_load_package(str(case.package), run_single_threaded=True)
     return under_graph(case, loaded)
 
 
@@ -226,6 +234,6 @@ CONTENDERS: dict[str, dict[str, Callable[[Case], Contender | None]]] = {
         "host": shunt_on_host,
         "ncnn": ncnn_vulkan,
     },
-    "opencl": {"shunt": shunt, "tuned": shunt_tuned, "eager": eager},
+    "opencl": {"shunt": shunt, "tuned": shunt_tuned, "eager": eager, "aotinductor": aotinductor},
     "cpu": {"shunt": shunt, "onnxruntime": onnx_runtime},
 }
