@@ -1,6 +1,7 @@
 # SHUNT_CHECK_VULKAN
 # Finds the Vulkan headers, the loader and glslang, and sets VULKAN_CFLAGS and VULKAN_LIBS and
-# $found, or $missing. Defines HAVE_COOPERATIVE_MATRIX if the headers and glslang both know them.
+# $found, or $missing. Defines HAVE_COOPERATIVE_MATRIX if the headers and glslang both know them,
+# and likewise HAVE_MATRIX_REDUCTIONS.
 AC_DEFUN([SHUNT_CHECK_VULKAN], [
 AC_ARG_WITH([vulkan], [AS_HELP_STRING([--with-vulkan=PREFIX],
     [take the Vulkan headers and glslang from PREFIX, before the system's])])
@@ -42,6 +43,10 @@ AS_IF([test -n "$missing"], [AC_MSG_RESULT([no])], [
         VULKAN_CFLAGS="$VULKAN_CFLAGS -DHAVE_COOPERATIVE_MATRIX"
         found="$found, with cooperative matrices"
     ], [found="$found, too old for cooperative matrices: see --with-vulkan"])
+    AS_IF([test "$vulkan_headers" -ge 300 && test "$glslang_major" -ge 16], [
+        VULKAN_CFLAGS="$VULKAN_CFLAGS -DHAVE_MATRIX_REDUCTIONS"
+        found="$found and their reductions"
+    ])
 ])
 CPPFLAGS=$saved_CPPFLAGS LIBS=$saved_LIBS
 AC_SUBST([VULKAN_CFLAGS])

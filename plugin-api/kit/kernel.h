@@ -20,6 +20,7 @@ struct kit_dialect {
     /* The f16 product that a subgroup does at once, in multiples of 8; zeros if there is none. */
     struct {
         int64_t rows, columns, depth;
+        bool reduces; /* sums can be reduced along rows, and become a left operand in place */
     } matrix;
     bool software; /* it runs on the host's processor, where compiling takes longer than running */
     bool paired_integers; /* the prelude makes 64-bit integers of two words */

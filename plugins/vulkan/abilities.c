@@ -1,4 +1,5 @@
-/* Asks a device for its optional features. They are all reached as extensions of Vulkan 1.1. */
+/* Asks a device for its optional features. They are all reached as extensions of Vulkan 1.1,
+ * but the matrices' reductions need the SPIR-V of 1.3. */
 #include "device.h"
 
 #include <stdlib.h>
@@ -23,6 +24,10 @@ struct survey {
     VkPhysicalDeviceVulkanMemoryModelFeatures memory_model;
 #ifdef HAVE_COOPERATIVE_MATRIX
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR matrix;
+#endif
+#ifdef HAVE_MATRIX_REDUCTIONS
+    VkPhysicalDeviceCooperativeMatrix2FeaturesNV reductions;
+    VkPhysicalDeviceMaintenance4Features local_size; /* as that SPIR-V gives it */
 #endif
 
     VkPhysicalDeviceProperties2 properties;
@@ -85,6 +90,14 @@ static void ask(const struct vulkan_device *device, struct survey *survey)
         enable(survey, VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) {
         chain(features, &survey->memory_model, TYPE(VULKAN_MEMORY_MODEL_FEATURES));
         chain(features, &survey->matrix, TYPE(COOPERATIVE_MATRIX_FEATURES_KHR));
+#ifdef HAVE_MATRIX_REDUCTIONS
+        vkGetPhysicalDeviceProperties(device->physical, &survey->properties.properties);
+        if (survey->properties.properties.apiVersion >= VK_API_VERSION_1_3 &&
+            enable(survey, VK_NV_COOPERATIVE_MATRIX_2_EXTENSION_NAME)) {
+            chain(features, &survey->reductions, TYPE(COOPERATIVE_MATRIX_2_FEATURES_NV));
+            chain(features, &survey->local_size, TYPE(MAINTENANCE_4_FEATURES));
+        }
+#endif
     }
 #endif
     if (offers(survey, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME))
@@ -218,6 +231,12 @@ static shunt_status choose_matrix(struct vulkan_device *device, const struct sur
             dialect->matrix.depth = shapes[i].KSize;
         }
     free(shapes);
+#ifdef HAVE_MATRIX_REDUCTIONS
+    dialect->matrix.reduces = dialect->matrix.rows &&
+                              survey->reductions.cooperativeMatrixReductions &&
+                              survey->reductions.cooperativeMatrixConversions &&
+                              survey->reductions.cooperativeMatrixPerElementOperations;
+#endif
     return status;
 }
 #else

@@ -33,11 +33,12 @@ shunt_status vulkan_check(VkResult result, const char *function)
     return kit_host->fail(SHUNT_ERROR_BACKEND, "%s failed with VkResult %d", function, (int)result);
 }
 
+/* The version is the highest that is used. A device needs only 1.1. */
 static VkResult create_instance(VkInstance *instance)
 {
     const VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                            .pEngineName = "shunt",
-                                           .apiVersion = VK_API_VERSION_1_1};
+                                           .apiVersion = VK_API_VERSION_1_3};
     const VkInstanceCreateInfo info = {.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                                        .pApplicationInfo = &application};
 

@@ -137,7 +137,7 @@ static shunt_status obtain(struct build *build, const char *text)
         kit_host->cache_release(entry);
         return status;
     }
-    TRY(vulkan_shader_compile(text, &build->words, &build->bytes));
+    TRY(vulkan_shader_compile(build->device, text, &build->words, &build->bytes));
     TRY(create_pipeline(build, NULL, 0));
     save(build);
     return SHUNT_OK;

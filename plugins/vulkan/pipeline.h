@@ -26,6 +26,7 @@ bool vulkan_has_full_subgroups(const struct vulkan_device *device, const struct 
 char *vulkan_shader_text(const struct vulkan_device *device, const struct kit_kernel *kernel);
 
 /* Compiles GLSL to SPIR-V, which the caller frees. */
-shunt_status vulkan_shader_compile(const char *text, uint32_t **words, size_t *bytes);
+shunt_status vulkan_shader_compile(const struct vulkan_device *device, const char *text,
+                                   uint32_t **words, size_t *bytes);
 
 #endif

@@ -30,11 +30,11 @@ shunt_status vulkan_write_prelude(struct vulkan_device *device)
                  "HAS_STORAGE8 %d\n"
                  "#define HAS_STORAGE16 %d\n#define KEEPS_SPECIALS %d\n#define ROUNDS_F16 %d\n"
                  "#define SUBGROUP_SIZE %d\n#define MATRIX_ROWS %d\n#define MATRIX_COLUMNS %d\n"
-                 "#define MATRIX_DEPTH %d\n%s%s%s%s",
+                 "#define MATRIX_DEPTH %d\n#define MATRIX_REDUCES %d\n%s%s%s%s",
                  has->int64, has->f64, has->storage8, has->storage16, has->keeps_specials,
                  has->rounds_f16, (int)dialect->subgroup_size, (int)dialect->matrix.rows,
-                 (int)dialect->matrix.columns, (int)dialect->matrix.depth, dialect_source,
-                 has->int64 ? "" : pairs_source, memory_source, math_source) >= 0)
+                 (int)dialect->matrix.columns, (int)dialect->matrix.depth, dialect->matrix.reduces,
+                 dialect_source, has->int64 ? "" : pairs_source, memory_source, math_source) >= 0)
         return SHUNT_OK;
     device->prelude = NULL;
     return vulkan_out_of_memory();
@@ -130,19 +130,21 @@ static void start_glslang(void)
     glslang_initialize_process();
 }
 
-shunt_status vulkan_shader_compile(const char *text, uint32_t **words, size_t *bytes)
+shunt_status vulkan_shader_compile(const struct vulkan_device *device, const char *text,
+                                   uint32_t **words, size_t *bytes)
 {
     static pthread_once_t started = PTHREAD_ONCE_INIT;
 
     pthread_once(&started, start_glslang);
 
+    const bool reduces = device->compiler.dialect.matrix.reduces;
     const glslang_input_t input = {
         .language = GLSLANG_SOURCE_GLSL,
         .stage = GLSLANG_STAGE_COMPUTE,
         .client = GLSLANG_CLIENT_VULKAN,
-        .client_version = GLSLANG_TARGET_VULKAN_1_1,
+        .client_version = reduces ? GLSLANG_TARGET_VULKAN_1_3 : GLSLANG_TARGET_VULKAN_1_1,
         .target_language = GLSLANG_TARGET_SPV,
-        .target_language_version = GLSLANG_TARGET_SPV_1_3,
+        .target_language_version = reduces ? GLSLANG_TARGET_SPV_1_6 : GLSLANG_TARGET_SPV_1_3,
         .code = text,
         .default_version = 450,
         .default_profile = GLSLANG_NO_PROFILE,

@@ -1,9 +1,17 @@
-/* Schedules attention for attention.kit, or where that cannot take it, for attention_any.kit.
- * Attention in parts has two templates of its own. */
+/* Schedules attention for the first template that can take it: attention_held.kit, attention.kit or
+ * attention_any.kit. Attention in parts has two templates of its own. */
 #include "generate.h"
 #include "units.h"
 
-static const char tiled_source[] = {
+#include <float.h>
+
+static const char tiles_source[] = {
+#include "plugin-api/kit/emit/attention_tiles.kit.inc"
+};
+static const char held_source[] = {
+#include "plugin-api/kit/emit/attention_held.kit.inc"
+};
+static const char staged_source[] = {
 #include "plugin-api/kit/emit/attention.kit.inc"
 };
 static const char any_source[] = {
@@ -19,6 +27,9 @@ static const char merge_source[] = {
 /* With these, the largest head needs the 16 KB of workgroup memory that every device has. */
 enum { MOST_SHARERS = 8, PARTS_GROUP = 128 };
 
+/* A larger head's queries and sums do not fit in a subgroup's registers. */
+enum { LARGEST_HELD_HEAD = 128, HELD_SUBGROUPS = 4, HELD_KEY_BLOCKS = 2 };
+
 enum { QUERY, KEY, VALUE, RESULT, MASK };
 
 /* Pitches and places in workgroup memory count pieces. */
@@ -26,6 +37,7 @@ struct schedule {
     struct kit_unit unit;
     int64_t down, across, each_rows, keys;
     int64_t threads, queries, depth, width;
+    bool held; /* for attention_held.kit */
     bool shuffles;
     int64_t key_pitch, value_pitch, score_pitch, weight_pitch, sum_pitch;
     int64_t key_tile, value_tile, score_tile, fading_tile, pieces;
@@ -46,9 +58,8 @@ static shunt_dim count_heads(const struct kit_writer *writer, const struct kit_s
     return kit_times(writer, step->operands[QUERY].dims[0], step->operands[QUERY].dims[1]);
 }
 
-/* Completes a schedule from its first five members, and says whether the device takes it. */
-static bool lay_out(const struct kit_dialect *dialect, const struct kit_step *step,
-                    struct schedule *s)
+/* Goes on from a schedule's first five members. */
+static void size_tiles(const struct kit_step *step, struct schedule *s)
 {
     const struct kit_unit *unit = &s->unit;
 
@@ -56,9 +67,18 @@ static bool lay_out(const struct kit_dialect *dialect, const struct kit_step *st
     s->queries = s->down * s->each_rows * unit->rows;
     s->depth = round_up(step->operands[KEY].dims[3], unit->depth);
     s->width = round_up(step->operands[VALUE].dims[3], s->across * unit->columns);
-    s->shuffles = s->threads / s->queries <= dialect->subgroup_size;
     s->key_pitch = s->depth / unit->piece + 1;
     s->value_pitch = s->width / unit->piece + unit->matrix;
+}
+
+/* Completes a schedule for attention.kit, and says whether the device takes it. */
+static bool lay_out(const struct kit_dialect *dialect, const struct kit_step *step,
+                    struct schedule *s)
+{
+    const struct kit_unit *unit = &s->unit;
+
+    size_tiles(step, s);
+    s->shuffles = s->threads / s->queries <= dialect->subgroup_size;
     s->score_pitch = s->keys / 4 + 1;
     s->weight_pitch = s->keys / unit->piece + 1;
     s->sum_pitch = s->width / 4 + 1;
@@ -84,6 +104,27 @@ static bool is_in_pieces(const struct kit_program *program, const struct kit_ste
             return false;
     }
     return true;
+}
+
+/* The queries of one block would leave all other subgroups idle. */
+static bool choose_held(const struct kit_writer *writer, const struct kit_step *step,
+                        struct schedule *s)
+{
+    const struct kit_dialect *dialect = writer->dialect;
+    const struct kit_unit unit = kit_unit_for(dialect, SHUNT_F16, true);
+
+    if (!dialect->matrix.reduces || unit.columns != unit.depth ||
+        !is_in_pieces(writer->program, step, unit.piece) ||
+        kit_guess(writer->program, step->operands[QUERY].dims[2], INT32_MAX) <= unit.rows)
+        return false;
+    *s = (struct schedule){unit, HELD_SUBGROUPS, 1, 1, HELD_KEY_BLOCKS * unit.depth, .held = true};
+    size_tiles(step, s);
+    s->value_tile = s->keys * s->key_pitch;
+    s->pieces = larger(s->value_tile + s->keys * s->value_pitch,
+                       s->queries * larger(s->key_pitch, s->value_pitch));
+    return larger(s->depth, s->width) <= LARGEST_HELD_HEAD &&
+           s->threads <= dialect->max_group_size &&
+           s->pieces * unit.piece_bytes <= dialect->max_shared_bytes;
 }
 
 /* Takes the most queries in a workgroup that still leave two workgroups for each compute unit. */
@@ -176,7 +217,10 @@ static struct kit_grid write_tiled(struct kit_writer *writer, const struct kit_s
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         kit_define(writer, numbers[i].name, numbers[i].value);
     kit_write_units(writer, &s->unit, dtype);
-    write_template(writer, dtype, tiled_source);
+    kit_define(writer, "SCALE_LATE",
+               step->operand_count <= MASK && step->attention.scale >= FLT_MIN);
+    kit_write(writer, "%s", tiles_source);
+    write_template(writer, dtype, s->held ? held_source : staged_source);
     return grid;
 }
 
@@ -247,7 +291,9 @@ static struct kit_grid write_whole(struct kit_writer *writer, const struct kit_s
     struct schedule schedule;
 
     define_operands(writer, step);
-    if ((matrix && choose(writer, step, true, &schedule)) || choose(writer, step, false, &schedule))
+    if ((matrix &&
+         (choose_held(writer, step, &schedule) || choose(writer, step, true, &schedule))) ||
+        choose(writer, step, false, &schedule))
         return write_tiled(writer, step, &schedule);
     return write_any(writer, step);
 }

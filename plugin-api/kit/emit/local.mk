@@ -25,8 +25,10 @@ libkit_la_SOURCES += \
 KERNELS += \
 	plugin-api/kit/emit/attention.kit \
 	plugin-api/kit/emit/attention_any.kit \
+	plugin-api/kit/emit/attention_held.kit \
 	plugin-api/kit/emit/attention_merge.kit \
 	plugin-api/kit/emit/attention_parts.kit \
+	plugin-api/kit/emit/attention_tiles.kit \
 	plugin-api/kit/emit/blocks.kit \
 	plugin-api/kit/emit/integers.kit \
 	plugin-api/kit/emit/map.kit \

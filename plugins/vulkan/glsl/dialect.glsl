@@ -12,6 +12,9 @@
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_cooperative_matrix : require
 #endif
+#if MATRIX_REDUCES
+#extension GL_NV_cooperative_matrix2 : require
+#endif
 
 /* SPIR-V's modes SignedZeroInfNanPreserve, DenormPreserve and RoundingModeRTE, by their numbers. */
 #if KEEPS_SPECIALS
@@ -142,3 +145,28 @@ CONVERSIONS(double)
 #define KIT_MATRIX_STORE(matrix, array, at, pitch)                                                 \
     coopMatStore(matrix, array, uint(at), uint(pitch), KIT_BY_ROWS)
 #define KIT_MATRIX_MULTIPLY_ADD(a, b, sums) coopMatMulAdd(a, b, sums)
+
+#if MATRIX_REDUCES
+float kit_larger(const in float a, const in float b)
+{
+    return max(a, b);
+}
+
+float kit_row_of(const in uint row, const in uint column, const in float element)
+{
+    return float(row);
+}
+
+float kit_column_of(const in uint row, const in uint column, const in float element)
+{
+    return float(column);
+}
+
+/* How many of a block's elements a thread has, and the row and column of each. */
+#define KIT_MATRIX_LENGTH(sums) (sums).length()
+#define KIT_MATRIX_PLACES(rows, columns)                                                           \
+    coopMatPerElementNV(rows, KIT_MATRIX_ZEROS, kit_row_of);                                       \
+    coopMatPerElementNV(columns, KIT_MATRIX_ZEROS, kit_column_of)
+#define KIT_MATRIX_ROW_MAXIMA(maxima, sums)                                                        \
+    coopMatReduceNV(maxima, sums, gl_CooperativeMatrixReduceRowNV, kit_larger)
+#endif

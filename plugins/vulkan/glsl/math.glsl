@@ -17,6 +17,7 @@
 #define LN2_LOW -2.12194440e-4f
 
 #define kit_fast_exp exp
+#define kit_fast_exp2 exp2
 #define kit_fast_sqrt kit_math_sqrt
 #define kit_fast_divide(a, b) ((a) / (b))
 #define kit_fast_sigmoid(x) (1.0f / (1.0f + exp(-(x))))
