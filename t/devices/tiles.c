@@ -16,6 +16,7 @@ struct problem {
     int64_t x[4];
     int64_t weight[4];
     int64_t result[4];
+    int64_t block; /* of 4-bit weights; 0 for floats */
 };
 
 static const struct problem problems[] = {
@@ -25,34 +26,60 @@ static const struct problem problems[] = {
      2,
      {333, 1000},
      {1000, 328},
-     {333, 328}},
+     {333, 328},
+     0},
     {"a tall bf16 matmul of many rounds",
      SHUNT_BF16,
      false,
      2,
      {70001, 136},
      {136, 24},
-     {70001, 24}},
-    {"a strided f16 conv", SHUNT_F16, true, 4, {3, 72, 23, 21}, {104, 72, 3, 3}, {3, 104, 12, 11}},
-    {"a strided f32 conv", SHUNT_F32, false, 4, {2, 40, 13, 15}, {44, 40, 3, 3}, {2, 44, 7, 8}},
+     {70001, 24},
+     0},
+    {"a strided f16 conv",
+     SHUNT_F16,
+     true,
+     4,
+     {3, 72, 23, 21},
+     {104, 72, 3, 3},
+     {3, 104, 12, 11},
+     0},
+    {"a strided f32 conv", SHUNT_F32, false, 4, {2, 40, 13, 15}, {44, 40, 3, 3}, {2, 44, 7, 8}, 0},
+    {"an f16 matmul of 4-bit weights", SHUNT_F16, true, 2, {53, 160}, {200, 80}, {53, 200}, 32},
 };
 
-/* Operands start as bf16, which tf32 holds exactly, so that only the sums round. */
+static operand multiply(struct trial *trial, const struct problem *problem, operand x,
+                        operand weight, operand scale)
+{
+    if (scale)
+        return node(trial, SHUNT_OP_QUANTISED_MATMUL, ON(x, weight, scale, NULL),
+                    WITH(INTS("bits", 4), INTS("block", problem->block), INTS("axis", 1),
+                         INTS("quantise", 0)));
+    if (problem->rank == 2)
+        return node(trial, SHUNT_OP_MATMUL, ON(x, weight), NULL);
+    return node(trial, SHUNT_OP_CONV, ON(x, weight, NULL),
+                WITH(INTS("strides", 2, 2), INTS("dilations", 1, 1), INTS("before", 1, 1),
+                     INTS("after", 1, 1), INTS("groups", 1)));
+}
+
+/* Floats start as bf16, which tf32 holds exactly, so that only the sums round. */
 static void build(struct trial *trial, const struct problem *problem, size_t copies)
 {
     const size_t rank = problem->rank;
-    operand weight = cast(trial, constant(trial, SHUNT_BF16, (struct dims){rank, problem->weight}),
-                          problem->dtype);
+    const struct dims weight_dims = {rank, problem->weight};
+    operand weight = problem->block
+                         ? constant(trial, SHUNT_U8, weight_dims)
+                         : cast(trial, constant(trial, SHUNT_BF16, weight_dims), problem->dtype);
+    operand scale = problem->block
+                        ? constant(trial, problem->dtype,
+                                   DIMS(problem->weight[0], problem->x[1] / problem->block))
+                        : NULL;
     operand residual = input(trial, problem->dtype, (struct dims){rank, problem->result});
 
     for (size_t copy = 0; copy < copies; copy++) {
         operand x =
             cast(trial, input(trial, SHUNT_BF16, (struct dims){rank, problem->x}), problem->dtype);
-        operand product =
-            rank == 2 ? node(trial, SHUNT_OP_MATMUL, ON(x, weight), NULL)
-                      : node(trial, SHUNT_OP_CONV, ON(x, weight, NULL),
-                             WITH(INTS("strides", 2, 2), INTS("dilations", 1, 1),
-                                  INTS("before", 1, 1), INTS("after", 1, 1), INTS("groups", 1)));
+        operand product = multiply(trial, problem, x, weight, scale);
 
         expect(trial, node(trial, SHUNT_OP_ADD, ON(product, residual), NULL), MATCH_SUMS,
                "copy %zu", copy);

@@ -8,7 +8,8 @@
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
 /* A variant is a row of this table. Shallower stretches are used where the depth or workgroup
- * memory calls for them. */
+ * memory calls for them. Sides of three blocks fill in between the powers of two, so that fewer
+ * compute units idle in a last round of workgroups. */
 static const struct shape {
     bool matrix;
     int8_t down, across, slices, each_rows, each_columns;
@@ -28,6 +29,10 @@ static const struct shape {
     {true, 1, 2, 4, 2, 2, 128},   {true, 2, 2, 1, 1, 1, 128},   {true, 1, 1, 8, 2, 2, 256},
     {true, 1, 1, 8, 1, 2, 256},   {true, 1, 1, 8, 2, 1, 256},   {true, 1, 1, 8, 1, 1, 512},
     {true, 1, 1, 1, 1, 1, 32},
+
+    {true, 3, 4, 1, 4, 3, 32},    {true, 4, 2, 1, 3, 4, 64},    {true, 4, 2, 1, 3, 2, 64},
+    {true, 4, 2, 1, 2, 3, 64},    {true, 2, 2, 1, 4, 3, 32},    {true, 2, 2, 2, 3, 3, 64},
+    {true, 2, 2, 2, 2, 3, 128},   {true, 1, 1, 8, 3, 2, 256},
 };
 
 /* With fewer columns or less depth than this, matrix instructions would multiply mostly zeros. */
@@ -137,7 +142,8 @@ static const struct rates {
     double load_ns;
     double pass_ns;
     double spare_registers; /* of a thread, beside its sums */
-} scalar_rates = {190, 20, 60, 12, 300, 300, 64}, matrix_rates = {1200, 11, 24, 13, 160, 340, 120};
+} scalar_rates = {190, 20, 60, 12, 300, 300, 64},
+  matrix_rates = {2700, 32, 76, 10.5, 230, 285, 134};
 
 static double estimate(const struct kit_tiling *tiling, const struct kit_dialect *dialect,
                        shunt_dtype dtype, const struct sizes *sizes)
