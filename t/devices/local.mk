@@ -38,6 +38,7 @@ endif
 
 DEVICE_TESTS = t/devices/deployments.t t/devices/faults.t t/devices/mixed.t t/devices/oclgrind.t \
 	t/devices/tune.t t/devices/validation.t t/devices/vulkan-matrices.t t/devices/vulkan-small-models.t \
+	t/devices/vulkan-plain-matrices.t \
 	t/devices/vulkan-small.t t/devices/vulkan-subgroups.t t/devices/vulkan-tiles.t t/devices/opencl-tiles.t
 TESTS += $(DEVICE_TESTS)
 EXTRA_DIST += $(DEVICE_TESTS)

@@ -1,8 +1,11 @@
 /* Preloaded over the Vulkan loader. It fails one call, or with $SHIM_SMALL shows a device with low
  * limits and no optional feature, and aborts if the plugin goes past one of those limits.
- * With $SHIM_DROPS_BARRIERS, it makes the fault that validation must catch. */
+ * With $SHIM_DROPS_BARRIERS, it makes the fault that validation must catch. $SHIM_HIDES names an
+ * extension to leave out. */
 #define LIBRARY "libvulkan.so.1"
 #include "shim.h"
+
+#include <string.h>
 
 #pragma GCC visibility push(default)
 #include <vulkan/vulkan.h>
@@ -49,10 +52,20 @@ void vkGetPhysicalDeviceFeatures2(VkPhysicalDevice device, VkPhysicalDeviceFeatu
 VkResult vkEnumerateDeviceExtensionProperties(VkPhysicalDevice device, const char *layer,
                                               uint32_t *count, VkExtensionProperties *extensions)
 {
-    if (!is_small())
-        return REAL(vkEnumerateDeviceExtensionProperties)(device, layer, count, extensions);
-    *count = 0;
-    return VK_SUCCESS;
+    const char *hidden = getenv("SHIM_HIDES");
+
+    if (is_small()) {
+        *count = 0;
+        return VK_SUCCESS;
+    }
+
+    const VkResult result =
+        REAL(vkEnumerateDeviceExtensionProperties)(device, layer, count, extensions);
+
+    for (uint32_t i = 0; hidden && extensions && i < *count; i++)
+        if (strcmp(extensions[i].extensionName, hidden) == 0)
+            extensions[i] = extensions[--*count];
+    return result;
 }
 
 void vkCmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z)
