@@ -1,5 +1,5 @@
 /* Asks a device for its optional features. They are all reached as extensions of Vulkan 1.1,
- * but the matrices' reductions need the SPIR-V of 1.3. */
+ * but the matrices' reductions need Vulkan 1.3, for SPIR-V 1.6. */
 #include "device.h"
 
 #include <stdlib.h>
@@ -27,7 +27,7 @@ struct survey {
 #endif
 #ifdef HAVE_MATRIX_REDUCTIONS
     VkPhysicalDeviceCooperativeMatrix2FeaturesNV reductions;
-    VkPhysicalDeviceMaintenance4Features local_size; /* as that SPIR-V gives it */
+    VkPhysicalDeviceMaintenance4Features local_size; /* as SPIR-V 1.6 gives it */
 #endif
 
     VkPhysicalDeviceProperties2 properties;
@@ -295,14 +295,17 @@ static shunt_status study(struct vulkan_device *device, struct survey *survey)
     return choose_matrix(device, survey);
 }
 
-bool vulkan_has_matrices(VkInstance instance, VkPhysicalDevice physical)
+const char *vulkan_describe_matrices(VkInstance instance, VkPhysicalDevice physical)
 {
     struct vulkan_device device = {.instance = instance, .physical = physical};
     struct survey survey = {0};
     const shunt_status status = study(&device, &survey);
 
     free(survey.offered);
-    return status == SHUNT_OK && device.compiler.dialect.matrix.rows > 0;
+    if (status != SHUNT_OK || device.compiler.dialect.matrix.rows == 0)
+        return "";
+    return device.compiler.dialect.matrix.reduces ? ", cooperative matrices with reductions"
+                                                  : ", cooperative matrices";
 }
 
 shunt_status vulkan_negotiate(struct vulkan_device *device)

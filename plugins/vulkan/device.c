@@ -110,12 +110,12 @@ static void describe(VkInstance instance, VkPhysicalDevice physical,
                                        .pNext = &id};
     const VkPhysicalDeviceProperties *properties = &all.properties;
     VkPhysicalDeviceMemoryProperties memory;
-    char description[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE + 32];
+    char description[VK_MAX_PHYSICAL_DEVICE_NAME_SIZE + 64];
 
     vkGetPhysicalDeviceProperties2(physical, &all);
     vkGetPhysicalDeviceMemoryProperties(physical, &memory);
     snprintf(description, sizeof description, "%s%s", properties->deviceName,
-             vulkan_has_matrices(instance, physical) ? ", cooperative matrices" : "");
+             vulkan_describe_matrices(instance, physical));
 
     const uint64_t alignment = properties->limits.minStorageBufferOffsetAlignment;
     shunt_device_info info = {

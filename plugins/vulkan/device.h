@@ -66,8 +66,8 @@ shunt_status vulkan_devices(const shunt_scope *scope,
 shunt_status vulkan_open(const shunt_scope *scope, size_t index, void **opened);
 void vulkan_close(void *opened);
 
-/* Whether kernels for the device would use cooperative matrices. */
-bool vulkan_has_matrices(VkInstance instance, VkPhysicalDevice physical);
+/* Ends a device's description with the cooperative matrices that its kernels would use, if any. */
+const char *vulkan_describe_matrices(VkInstance instance, VkPhysicalDevice physical);
 
 /* Reads what the physical device can do, and creates `handle` with those features. Fills in the
  * abilities and the numbers of the compiler's dialect. */

@@ -206,7 +206,8 @@ struct attention {
     bool causal, zero_empty;
 };
 
-static void add_attention(struct trial *trial, const struct attention *row, shunt_dtype dtype)
+static void attend(struct trial *trial, const struct attention *row, shunt_dtype dtype,
+                   double scale)
 {
     operand q = input(trial, dtype, DIMS(row->batches, row->heads, row->queries, row->key_size));
     operand k = input(trial, dtype, DIMS(row->batches, row->key_heads, row->keys, row->key_size));
@@ -222,9 +223,20 @@ static void add_attention(struct trial *trial, const struct attention *row, shun
             filled_input(trial, SHUNT_F32, DIMS(1, row->heads, row->queries, row->keys), FILL_MASK);
     expect(trial,
            node(trial, SHUNT_OP_ATTENTION, ON(q, k, v, mask),
-                WITH(FLOATS("scale", 0.7), INTS("causal", row->causal), INTS("offset", offset),
+                WITH(FLOATS("scale", scale), INTS("causal", row->causal), INTS("offset", offset),
                      INTS("zero_empty", row->zero_empty))),
            MATCH_SUMS, "attention %s", row->variant.name);
+}
+
+static void add_attention(struct trial *trial, const struct attention *row, shunt_dtype dtype)
+{
+    attend(trial, row, dtype, 0.7);
+}
+
+/* The highest score is then that of the lowest product. */
+static void add_inverted(struct trial *trial, const struct attention *row, shunt_dtype dtype)
+{
+    attend(trial, row, dtype, -0.7);
 }
 
 void build_attention(struct trial *trial)
@@ -301,8 +313,23 @@ void build_attention(struct trial *trial)
         {{"of 7 heads on 1", SHUNT_F16, false}, 1, 14, 2, 4, 257, 80, 80, UNMASKED, true, false},
     };
 
+    static const struct attention inverted[] = {
+        {{"with a negative scale", SHUNT_F16, true},
+         1,
+         1,
+         1,
+         40,
+         45,
+         128,
+         16,
+         UNMASKED,
+         true,
+         false},
+    };
+
     ADD_ALL(trial, cases, add_attention);
     ADD_ALL(trial, few, add_attention);
+    ADD_ALL(trial, inverted, add_inverted);
 }
 
 void build_symbolic(struct trial *trial)
