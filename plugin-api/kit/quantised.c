@@ -236,6 +236,7 @@ static shunt_status choose_scale_dtype(struct kit_program *program, const struct
 shunt_status kit_blocks_pack(struct kit_program *program, const struct kit_step *step,
                              int64_t panel, bool paired, struct kit_blocks *blocks)
 {
+    struct kit_state *state = kit_state_of(program);
     const struct kit_view *operands = step->operands;
     const int64_t bits = attribute(step->node, "bits");
     const int64_t depth = operands[0].dims[2];
@@ -247,7 +248,10 @@ shunt_status kit_blocks_pack(struct kit_program *program, const struct kit_step 
                                   .may_quantise = attribute(step->node, "quantise"),
                                   .zeros = KIT_NO_BUFFER,
                                   .middle = INT64_C(1) << (bits - 1)};
-    TRY(choose_scale_dtype(program, step, &blocks->scale_dtype));
+    if (state->scaled_step != step)
+        TRY(choose_scale_dtype(program, step, &state->scale_dtype));
+    state->scaled_step = step;
+    blocks->scale_dtype = state->scale_dtype;
     blocks->zero_dtype = step->operand_count > ZERO && shunt_dtype_is_float(operands[ZERO].dtype)
                              ? SHUNT_F32
                              : SHUNT_F16;

@@ -36,6 +36,9 @@ struct kit_state {
     struct kit_program program;
     struct kit_arena arena;
     size_t alarm; /* KIT_NO_BUFFER until kit_alarm */
+    const struct kit_step
+        *scaled_step;        /* the latest whose scales were scanned, for all its variants */
+    shunt_dtype scale_dtype; /* that the scan chose */
     size_t buffer_capacity;
     struct kit_buffer *buffers;
     struct kit_residence *residences; /* one for each buffer */
