@@ -284,6 +284,16 @@ shunt_buffer kit_locate(const struct kit_binding *binding, const shunt_launch *l
 
 uint64_t kit_buffer_bytes(const struct kit_binding *binding, size_t buffer);
 
+static inline int64_t kit_ceil_div(int64_t a, int64_t b)
+{
+    return (a + b - 1) / b;
+}
+
+static inline int64_t kit_round_up(int64_t value, int64_t multiple)
+{
+    return kit_ceil_div(value, multiple) * multiple;
+}
+
 /* Dim arithmetic over the program's symbols. */
 shunt_dim kit_dim(const struct kit_program *program, shunt_dim_op op, shunt_dim a, shunt_dim b);
 shunt_dim kit_dim_ceil_div(const struct kit_program *program, shunt_dim a, int64_t b);

@@ -24,19 +24,15 @@ struct layout {
     int64_t depth, width, key_pitch, value_pitch, key_bytes, stage_bytes, bytes;
 };
 
-static int64_t round_up(int64_t size, int64_t step)
-{
-    return (size + step - 1) / step * step;
-}
-
 static struct layout lay_out(const struct kit_step *step, const struct schedule *s)
 {
-    struct layout l = {.depth = round_up(step->operands[KEY].dims[3], 16),
-                       .width = round_up(step->operands[VALUE].dims[3], s->grouped ? LINE : 16)};
+    struct layout l = {.depth = kit_round_up(step->operands[KEY].dims[3], 16),
+                       .width =
+                           kit_round_up(step->operands[VALUE].dims[3], s->grouped ? LINE : 16)};
 
     l.key_pitch = s->grouped ? 0 : l.depth * 2 + 16;
     l.value_pitch = s->grouped ? 0 : l.width * 2 + 16;
-    l.key_bytes = KEYS * (s->grouped ? round_up(l.depth, LINE) * 2 : l.key_pitch);
+    l.key_bytes = KEYS * (s->grouped ? kit_round_up(l.depth, LINE) * 2 : l.key_pitch);
     l.stage_bytes = l.key_bytes + KEYS * (s->grouped ? l.width * 2 : l.value_pitch);
     l.bytes = 16 * s->warps * ((l.depth > l.width ? l.depth : l.width) * 2 + 16) +
               l.stage_bytes * s->stages;

@@ -27,11 +27,6 @@ struct weights {
     const struct cuda_gemm *gemm;
 };
 
-static int64_t ceil_div(int64_t a, int64_t b)
-{
-    return (a + b - 1) / b;
-}
-
 static shunt_dim has_more_rows(const struct cuda_program *program, const struct kit_step *step,
                                int64_t rows)
 {
@@ -87,8 +82,8 @@ static struct schedule schedule_stream(const struct cuda_program *program,
                                        bool one_row)
 {
     const int64_t bits = weights->blocks ? weights->blocks->bits : 16;
-    const int64_t steps = ceil_div(step->operands[0].dims[2], STEP);
-    const int64_t panels = ceil_div(step->chain.columns, PANEL);
+    const int64_t steps = kit_ceil_div(step->operands[0].dims[2], STEP);
+    const int64_t panels = kit_ceil_div(step->chain.columns, PANEL);
     const int64_t early = EARLY_BYTES / (panels * PANEL * STEP * bits / 8);
     const int64_t span = one_row ? span_of(weights) : 1;
     const int64_t warps = one_row ? resident_warps(weights) : MOST_SLICES;
@@ -99,8 +94,8 @@ static struct schedule schedule_stream(const struct cuda_program *program,
             panels * s.slices * 2 <= warps * program->device->multiprocessors))
         s.slices *= 2;
     s.ahead = one_row ? (bits < 16 ? 64 : 128) / bits : bits == 4 ? 8 : 4;
-    if (s.ahead > ceil_div(steps, s.slices))
-        s.ahead = ceil_div(steps, s.slices * span) * span;
+    if (s.ahead > kit_ceil_div(steps, s.slices))
+        s.ahead = kit_ceil_div(steps, s.slices * span) * span;
     while (one_row && s.across < MOST_ACROSS && s.across * s.slices < MOST_SLICES &&
            panels >= 3 * s.across * program->device->multiprocessors)
         s.across *= 2;
@@ -136,11 +131,10 @@ static shunt_status add_task(struct cuda_program *program, const struct kit_step
     const struct kit_view *a = &step->operands[0];
     const shunt_dim tiles = kit_dim(
         kit, SHUNT_DIM_MUL, kit_dim_ceil_div(kit, step->chain.rows, s.halves ? 8 * s.halves : 1),
-        ceil_div(step->chain.columns, PANEL * s.panels * s.across));
+        kit_ceil_div(step->chain.columns, PANEL * s.panels * s.across));
     struct kit_writer *writer = cuda_tensor_writer(program, a->dtype);
 
     define_weights(writer, a->dtype, weights);
-    kit_write(writer, "#define TYPE %s\n", shunt_dtype_name(a->dtype));
     if (s.halves) {
         kit_define_view(writer, "A", a, false);
         kit_define(writer, "HALVES", s.halves);
@@ -148,7 +142,7 @@ static shunt_status add_task(struct cuda_program *program, const struct kit_step
     } else {
         kit_define_row(writer, step);
         kit_define(writer, "SPAN", span_of(weights));
-        kit_define(writer, "RESIDENT", ceil_div(resident_warps(weights), s.across * s.slices));
+        kit_define(writer, "RESIDENT", kit_ceil_div(resident_warps(weights), s.across * s.slices));
     }
     kit_define(writer, "DEPTH", a->dims[2]);
     kit_define(writer, "ACROSS", s.across);
@@ -177,8 +171,8 @@ static shunt_status add_streams(struct cuda_program *program, const struct kit_s
 shunt_status cuda_blocks_add(struct cuda_program *program, const struct kit_step *step)
 {
     /* The largest tile needs about this many rows to give each multiprocessor two blocks. */
-    const int64_t many_rows = 64 * ceil_div(INT64_C(2) * program->device->multiprocessors,
-                                            ceil_div(step->chain.columns, 256));
+    const int64_t many_rows = 64 * kit_ceil_div(INT64_C(2) * program->device->multiprocessors,
+                                                kit_ceil_div(step->chain.columns, 256));
     const shunt_dim many = has_more_rows(program, step, many_rows);
     struct kit_blocks blocks;
     const struct weights weights = {.blocks = &blocks};

@@ -55,15 +55,10 @@ enum {
     TUNED_TILES = 10,
 };
 
-static int64_t ceil_div(int64_t a, int64_t b)
-{
-    return (a + b - 1) / b;
-}
-
 static int64_t count_tiles(const struct cuda_tile *tile, const struct gemm_sizes *sizes)
 {
-    return sizes->batches * ceil_div(sizes->rows, gemm_tile_rows(tile)) *
-           ceil_div(sizes->columns, tile->columns);
+    return sizes->batches * kit_ceil_div(sizes->rows, gemm_tile_rows(tile)) *
+           kit_ceil_div(sizes->columns, tile->columns);
 }
 
 bool gemm_is_fixed(const struct cuda_gemm *gemm)
@@ -99,7 +94,8 @@ int gemm_stages(const struct cuda_program *program, const struct cuda_gemm *gemm
         return stages;
     }
 
-    const int64_t shares = ceil_div(tile->strips * tile->columns / 16, tile->split) * tile->split;
+    const int64_t shares =
+        kit_ceil_div(tile->strips * tile->columns / 16, tile->split) * tile->split;
     const int fixed = BARRIER_BYTES + (tile->split > 1 ? (int)shares * tile->groups * 4096 : 0);
     const int room = device->multiprocessor_shared_bytes / tile->resident - SYSTEM_BYTES - fixed;
     int64_t stages = room / stage_bytes < MOST_STAGES ? room / stage_bytes : MOST_STAGES;
@@ -107,9 +103,9 @@ int gemm_stages(const struct cuda_program *program, const struct cuda_gemm *gemm
     /* Memory that a short kernel leaves free lets the ones after it start early. */
     if (gemm_is_fixed(gemm)) {
         const struct gemm_sizes sizes = guess_sizes(program, gemm, 1);
-        const int64_t rounds =
-            ceil_div(count_tiles(tile, &sizes), (int64_t)device->multiprocessors * tile->resident);
-        const int64_t needed = rounds * ceil_div(sizes.blocks, tile->split);
+        const int64_t rounds = kit_ceil_div(count_tiles(tile, &sizes),
+                                            (int64_t)device->multiprocessors * tile->resident);
+        const int64_t needed = rounds * kit_ceil_div(sizes.blocks, tile->split);
 
         stages = needed > 0 && needed < stages ? needed : stages;
     }
@@ -129,10 +125,10 @@ double gemm_estimate(const struct cuda_program *program, const struct cuda_gemm 
     const double rows = gemm_tile_rows(tile);
     const double results = rows * tile->columns;
     const int64_t blocks = count_tiles(tile, sizes) * tile->split;
-    const double rounds = (double)ceil_div(blocks, program->device->multiprocessors);
+    const double rounds = (double)kit_ceil_div(blocks, program->device->multiprocessors);
     const double per_block = fmax(results * 64 / products_per_ns,
                                   (rows + tile->columns) * GEMM_LINE_BYTES / bytes_per_ns);
-    const double products = per_block * (double)ceil_div(sizes->blocks, tile->split);
+    const double products = per_block * (double)kit_ceil_div(sizes->blocks, tile->split);
     const double epilogue = 300 + results / results_per_ns / tile->groups / tile->split;
     const double overlap = fmin(rounds, tile->teams * tile->resident);
 

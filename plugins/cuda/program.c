@@ -52,7 +52,7 @@ struct kit_writer *cuda_tensor_writer(struct cuda_program *program, shunt_dtype 
     kit_write(writer, "#define OPERAND \"%s\"\n#define ELEMENT %s\n",
               dtype == SHUNT_F32 ? "tf32" : shunt_dtype_name(dtype),
               dtype == SHUNT_F32 ? "float" : "unsigned short");
-    kit_write(writer, "#define OPERAND_TYPE %s\n", shunt_dtype_name(dtype));
+    kit_write(writer, "#define TYPE %s\n", shunt_dtype_name(dtype));
     kit_define(writer, "ELEMENT_BYTES", (shunt_dim)shunt_dtype_size(dtype));
     kit_write(writer, "%s", tensor_core_source);
     return writer;

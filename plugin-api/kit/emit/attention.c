@@ -5,6 +5,9 @@
 
 #include <float.h>
 
+static const char common_source[] = {
+#include "plugin-api/kit/emit/attention_common.kit.inc"
+};
 static const char tiles_source[] = {
 #include "plugin-api/kit/emit/attention_tiles.kit.inc"
 };
@@ -43,11 +46,6 @@ struct schedule {
     int64_t key_tile, value_tile, score_tile, fading_tile, pieces;
 };
 
-static int64_t round_up(int64_t value, int64_t multiple)
-{
-    return (value + multiple - 1) / multiple * multiple;
-}
-
 static int64_t larger(int64_t a, int64_t b)
 {
     return a > b ? a : b;
@@ -65,8 +63,8 @@ static void size_tiles(const struct kit_step *step, struct schedule *s)
 
     s->threads = s->down * s->across * unit->threads;
     s->queries = s->down * s->each_rows * unit->rows;
-    s->depth = round_up(step->operands[KEY].dims[3], unit->depth);
-    s->width = round_up(step->operands[VALUE].dims[3], s->across * unit->columns);
+    s->depth = kit_round_up(step->operands[KEY].dims[3], unit->depth);
+    s->width = kit_round_up(step->operands[VALUE].dims[3], s->across * unit->columns);
     s->key_pitch = s->depth / unit->piece + 1;
     s->value_pitch = s->width / unit->piece + unit->matrix;
 }
@@ -151,7 +149,7 @@ static bool choose(const struct kit_writer *writer, const struct kit_step *step,
         *chosen = schedule;
         found = true;
         if (length > schedule.queries / 2 &&
-            heads * round_up(length, schedule.queries) / schedule.queries >=
+            heads * kit_round_up(length, schedule.queries) / schedule.queries >=
                 2 * writer->dialect->compute_units)
             break;
     }
@@ -190,8 +188,8 @@ static struct kit_grid spread_queries(struct kit_writer *writer, const struct ki
 
 static void write_template(struct kit_writer *writer, shunt_dtype dtype, const char *source)
 {
-    kit_write(writer, "#define EXP %s\n%s", dtype == SHUNT_F32 ? "KIT_MATH(exp)" : "kit_fast_exp",
-              source);
+    kit_write(writer, "#define EXP %s\n%s%s", dtype == SHUNT_F32 ? "KIT_MATH(exp)" : "kit_fast_exp",
+              common_source, source);
 }
 
 static struct kit_grid write_tiled(struct kit_writer *writer, const struct kit_step *step,

@@ -25,6 +25,7 @@ libkit_la_SOURCES += \
 KERNELS += \
 	plugin-api/kit/emit/attention.kit \
 	plugin-api/kit/emit/attention_any.kit \
+	plugin-api/kit/emit/attention_common.kit \
 	plugin-api/kit/emit/attention_held.kit \
 	plugin-api/kit/emit/attention_merge.kit \
 	plugin-api/kit/emit/attention_parts.kit \

@@ -18,11 +18,6 @@ struct schedule {
     bool held;      /* they cover the row, so it is read once */
 };
 
-static int64_t ceil_div(int64_t a, int64_t b)
-{
-    return (a + b - 1) / b;
-}
-
 /* Judges by the first load that varies with both the row and the column. */
 static bool is_strided(const struct kit_chain *chain)
 {
@@ -69,8 +64,8 @@ static struct schedule schedule_columns(const struct kit_writer *writer,
     struct schedule schedule = {.width = kit_chain_width(writer->program, chain, false, 8)};
     const bool few_rows =
         kit_guess(writer->program, chain->rows, 256) <= writer->dialect->compute_units;
-    const int64_t vectors =
-        ceil_div(kit_guess(writer->program, chain->columns, few_rows ? 2048 : 256), schedule.width);
+    const int64_t vectors = kit_ceil_div(
+        kit_guess(writer->program, chain->columns, few_rows ? 2048 : 256), schedule.width);
     const int64_t most_threads = kit_group_size(writer, 512);
     const int64_t most_chunks = schedule.width == 8 ? 4 : 8;
 
@@ -79,8 +74,8 @@ static struct schedule schedule_columns(const struct kit_writer *writer,
            2 * schedule.split <= exchange_room(writer, chain) &&
            vectors > schedule.split * (schedule.split < 32 ? 1 : most_chunks))
         schedule.split *= 2;
-    schedule.slots = ceil_div(kit_group_size(writer, 64), schedule.split);
-    schedule.chunks = ceil_div(vectors, schedule.split);
+    schedule.slots = kit_ceil_div(kit_group_size(writer, 64), schedule.split);
+    schedule.chunks = kit_ceil_div(vectors, schedule.split);
     return schedule;
 }
 
@@ -90,7 +85,8 @@ static struct schedule schedule_rows(const struct kit_writer *writer, const stru
                                 .width = kit_chain_width(writer->program, chain, true, 8)};
     const int64_t room = exchange_room(writer, chain);
     const int64_t columns = kit_guess(writer->program, chain->columns, 256);
-    const int64_t vectors = ceil_div(kit_guess(writer->program, chain->rows, 2048), schedule.width);
+    const int64_t vectors =
+        kit_ceil_div(kit_guess(writer->program, chain->rows, 2048), schedule.width);
     const int64_t busy = 1024 * writer->dialect->compute_units;
     const int64_t least_slots = schedule.width > 2 ? 2 : 8; /* whole sectors of memory */
     int64_t most_threads = kit_group_size(writer, 512);
@@ -101,10 +97,10 @@ static struct schedule schedule_rows(const struct kit_writer *writer, const stru
     while (2 * schedule.split * least_slots <= most_threads && columns > 8 * schedule.split &&
            vectors < busy / schedule.split)
         schedule.split *= 2;
-    schedule.slots = ceil_div(most_threads < 128 ? most_threads : 128, schedule.split);
+    schedule.slots = kit_ceil_div(most_threads < 128 ? most_threads : 128, schedule.split);
     if (schedule.split > 1 && schedule.slots < least_slots)
         schedule.slots = least_slots;
-    schedule.chunks = ceil_div(columns, schedule.split);
+    schedule.chunks = kit_ceil_div(columns, schedule.split);
     return schedule;
 }
 

@@ -11,7 +11,7 @@
 
 #define INFINITE __int_as_float(0x7f800000)
 #define LOG2_E 1.44269504089f
-#define PAIR KIT_TYPE(OPERAND_TYPE)::encode_pair
+#define PAIR KIT_TYPE(TYPE)::encode_pair
 
 /* Without a mask, a positive scale can wait and share the exponent's multiplication. */
 #define SCALE_LATE (!MASKED && SCALE_POSITIVE)

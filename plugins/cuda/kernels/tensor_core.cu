@@ -1,5 +1,5 @@
 /* Asynchronous copies and warp-wide matrix instructions, for compute capability 8.0 and up.
- * OPERAND is "f16", "bf16" or "tf32", OPERAND_TYPE its dtype and ELEMENT_BYTES its size. */
+ * OPERAND is "f16", "bf16" or "tf32", TYPE its dtype and ELEMENT_BYTES its size. */
 
 extern __shared__ __align__(1024) unsigned char shared_memory[];
 
